@@ -1,0 +1,62 @@
+"""What readers get from the queue."""
+
+from typing import NamedTuple
+
+import msgspec
+
+
+class Entry(msgspec.Struct):
+    """One job of a batch, wherever it is."""
+
+    job: str
+    state: str
+    id: int | None = None  # rises in the order of the list; None until a worker of ours has seen the job
+    columns: dict[str, str] = {}  # the other cells of the job's row in the list
+    kind: str | None = None  # "probe", "script" or "function"; None where there is no result
+    answer: msgspec.Raw = msgspec.Raw(b"null")  # JSON, in the shape that `kind` gives it
+    error: str | None = None
+    tries: int = 0
+    worker: str | None = None
+    started: float | None = None  # Unix time
+    finished: float | None = None
+
+
+class Counts(NamedTuple):
+    """The lengths of the three lists."""
+
+    queue: int
+    run: int
+    done: int
+
+    def __str__(self) -> str:
+        return f"Queue: {self.queue}, run: {self.run}, done: {self.done}"
+
+    @property
+    def unfinished(self) -> int:
+        return self.queue + self.run
+
+    @property
+    def total(self) -> int:
+        return self.queue + self.run + self.done
+
+
+class WorkerStatus(NamedTuple):
+    name: str
+    jobs: int
+    slots: int
+    silent_for: float  # seconds since its last heartbeat
+
+
+class Status(NamedTuple):
+    """The live batch at a glance. Reading it costs the same at any backlog."""
+
+    batch: int
+    counts: Counts
+    failed: int  # of those in `done`
+    retrying: int  # of those in `run`
+    rate: float  # jobs a second, lately
+    workers: list[WorkerStatus]
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self.counts.unfinished / self.rate if self.rate else None
