@@ -2,6 +2,8 @@
 
 import re
 
+MAX_JOB_BYTES = 65_536
+
 # Every repeat is bounded, so hostile text costs linear time.
 _PASSWORD = re.compile(
     r"""
