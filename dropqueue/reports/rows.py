@@ -1,0 +1,106 @@
+"""The row that every format is made from. Passwords are masked here, once for all of them."""
+
+import datetime
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.releases import ReleaseData
+from dropqueue.drupal.verdict import judge
+from dropqueue.queue.views import Entry
+from dropqueue.reports import Row
+from dropqueue.text import mask
+
+FORMAT_VERSION = 1
+
+# A job without a result may be a probe, so its row has a probe's keys.
+_NO_ANSWER: Row = {
+    "outcome": None,
+    "url": None,
+    "redirected_to": None,
+    "major": None,
+    "candidates": [],
+    "or_newer": False,
+    "version": None,
+    "best_case": None,
+    "worst_case": None,
+    "status": None,
+    "releases_behind": None,
+    "days_behind": None,
+    "support_ends": None,
+    "upgrade_to": None,
+    "advisories": [],
+    "possible_advisories": [],
+    "evidence": [],
+}
+
+
+class _ScriptAnswer(msgspec.Struct):
+    exit_status: int | None = None
+    output: str = ""
+
+
+_decode_finding = msgspec.json.Decoder(Finding).decode
+_decode_script = msgspec.json.Decoder(_ScriptAnswer).decode
+
+
+def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
+    """One row for each entry, with probes judged against `data` as of today."""
+    today = datetime.date.today()
+    data_date = data.date.isoformat()
+    for entry in entries:
+        kind = entry.kind
+        try:
+            answer = _answer(entry, data, today)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            kind, answer = None, {**_NO_ANSWER, "error": f"the stored result cannot be read: {error}"}
+        yield {
+            "job": _shown(entry.job),
+            "state": entry.state,
+            **answer,
+            "error": _masked(answer.get("error") or entry.error),
+            "columns": {_shown(name): _shown(cell) for name, cell in entry.columns.items()},
+            "id": entry.id,
+            "kind": kind,
+            "tries": entry.tries,
+            "finished": _timestamp(int(entry.finished)) if entry.finished else None,
+            "data_date": data_date,
+            "format": FORMAT_VERSION,
+        }
+
+
+def _answer(entry: Entry, data: ReleaseData, today: datetime.date) -> Row:
+    if entry.kind == "probe":
+        verdict = judge(_decode_finding(entry.answer), data, today)
+        return verdict | {"url": _masked(verdict["url"]), "evidence": list(map(mask, verdict["evidence"]))}
+    if entry.kind == "script":
+        script = _decode_script(entry.answer)
+        return {"exit_status": script.exit_status, "output": mask(script.output)}
+    if entry.kind == "function":
+        return {"result": _masked(msgspec.json.decode(entry.answer))}
+    return _NO_ANSWER
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, str):
+        return _shown(value)
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    if isinstance(value, dict):
+        return {_masked(key): _masked(item) for key, item in value.items()}
+    return value
+
+
+def _shown(text: str) -> str:
+    """`text` without passwords, and with any bytes that are not UTF-8 spelled out."""
+    if not text.isascii():
+        text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return mask(text)
+
+
+@functools.lru_cache(maxsize=256)
+def _timestamp(seconds: int) -> str:
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,90 @@
+// Sorts and filters the table. Only a page of rows is in the document at a time, which keeps it quick.
+"use strict";
+document.documentElement.classList.add("js");
+
+addEventListener("DOMContentLoaded", () => {
+  const PAGE = 100;
+  const [table, search, status, more, shown] =
+    ["jobs", "search", "status", "more", "shown"].map((id) => document.getElementById(id));
+  const tiles = document.querySelectorAll("#totals button");
+  const headers = [...table.tHead.rows[0].cells];
+  const everything = shown.textContent;
+  const given = [...table.tBodies].map((body) => ({ body, text: null }));
+  const collator = new Intl.Collator(undefined, { numeric: true }); // so 7.100 follows 7.99
+  const listed = new Map();
+  let ordered = given;
+  let limit = PAGE;
+
+  const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const advisoriesAt = (link) => document.getElementById(link.hash.slice(1));
+
+  function contains(job, words) {
+    if (job.text === null) {
+      const parts = job.body.querySelectorAll("tr:first-child > *, p, li, pre");
+      job.text = plain(Array.from(parts, (part) => part.textContent).join("\n"));
+      const link = job.body.querySelector(".advisories");
+      if (link && !listed.has(link.hash)) {
+        listed.set(link.hash, plain(Array.from(advisoriesAt(link).querySelectorAll("a"), (a) => a.text).join()));
+      }
+      job.advisories = link ? listed.get(link.hash) : "";
+    }
+    return words.every((word) => job.text.includes(word) || (word.startsWith("sa-") && job.advisories.includes(word)));
+  }
+
+  function draw(most = limit) {
+    const words = plain(search.value).split(/\s+/).filter(Boolean);
+    const matching = ordered.filter(
+      (job) => (!status.value || job.body.className === status.value) && (!words.length || contains(job, words)),
+    );
+    const page = document.createDocumentFragment();
+    const head = table.tHead;
+    table.replaceChildren();
+    for (const job of matching.slice(0, most)) page.append(job.body);
+    table.append(head, page);
+    shown.textContent = matching.length < given.length ? `${matching.length.toLocaleString("en")} of ${everything}` : everything;
+    more.hidden = matching.length <= most;
+    more.textContent = `Show more (${(matching.length - most).toLocaleString("en")} left)`;
+    for (const tile of tiles) tile.setAttribute("aria-pressed", tile.value === status.value);
+  }
+
+  function restart() {
+    limit = PAGE;
+    draw();
+  }
+
+  function sortBy(header) {
+    const direction = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    for (const other of headers) other.removeAttribute("aria-sort");
+    header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
+    for (const job of given) {
+      const cell = job.body.firstChild.cells[header.cellIndex];
+      job.key = cell.textContent && (cell.dataset.sort ?? cell.textContent);
+    }
+    // Empty cells come last in both directions.
+    ordered = [...given].sort((a, b) => !a.key - !b.key || direction * collator.compare(a.key, b.key));
+    restart();
+  }
+
+  search.addEventListener("input", restart);
+  status.addEventListener("change", restart);
+  more.addEventListener("click", () => draw((limit += 5 * PAGE)));
+  for (const header of headers) header.firstChild.addEventListener("click", () => sortBy(header));
+  for (const tile of tiles) {
+    tile.addEventListener("click", () => {
+      status.value = status.value === tile.value ? "" : tile.value;
+      restart();
+    });
+  }
+  // Where a script runs, a site's advisories open in place and not at the foot of the page.
+  table.addEventListener("toggle", ({ target }) => {
+    const link = target.querySelector(".advisories:not([hidden])");
+    if (!link) return;
+    link.hidden = true;
+    link.after(...advisoriesAt(link).cloneNode(true).querySelectorAll("h4, p"));
+  }, true);
+  addEventListener("beforeprint", () => draw(Infinity));
+  addEventListener("afterprint", () => draw());
+
+  draw();
+  table.classList.add("ready");
+});
