@@ -1,0 +1,38 @@
+"""The memory that all visits of a process share for large bodies.
+
+A limit that real pages fit in, times 200 visits, is more than a worker may take. So every body may have
+SMALL_BODY, and one that outgrows it waits for its part of SHARED.
+"""
+
+import threading
+
+SMALL_BODY = 192 * 1024
+SHARED = 32 * 1024 * 1024
+
+
+class Share:
+    """What one visit holds. It counts until the visit ends, as the caller keeps the page that long."""
+
+    _free = SHARED
+    _freed = threading.Condition()
+
+    def __init__(self) -> None:
+        self.size = 0
+
+    def grow(self, size: int, seconds: float) -> bool:
+        """Take `size` more bytes, waiting at most `seconds` for them."""
+        size = min(size, SHARED)
+        with self._freed:
+            # Holders do not wait, or they could all be waiting for each other.
+            if not self._freed.wait_for(lambda: Share._free >= size, 0 if self.size else seconds):
+                return False
+            Share._free -= size
+            self.size += size
+            return True
+
+    def shrink_to(self, size: int) -> None:
+        if size < self.size:
+            with self._freed:
+                Share._free += self.size - size
+                self.size = size
+                self._freed.notify_all()
