@@ -1,0 +1,1 @@
+"""The demo sites and their server. scripts/demo_sites.py is the way in."""
