@@ -21,8 +21,8 @@ STATUSES = (
     *("completed", "failed", "unfinished"),
 )
 
-# What --fail-on accepts. Each of the first five includes those before it.
-LEVELS = ("certainly-insecure", "insecure", "unsupported", "outdated", "uncertain", "failed")
+# What --fail-on accepts. Each of the first four includes those before it.
+LEVELS = ("certainly-insecure", "insecure", "unsupported", "outdated", "failed")
 
 
 def parse_statuses(values: Iterable[str]) -> set[str]:

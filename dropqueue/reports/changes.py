@@ -29,6 +29,7 @@ class Answer(msgspec.Struct, frozen=True):
     major: int | None
     candidates: tuple[str, ...]
     or_newer: bool
+    older_than: str | None
     upgrade_to: str | None
 
     @property
@@ -58,7 +59,7 @@ def sites(rows: Iterable[Row]) -> dict[str, Site]:
         answer = Answer(
             "unfinished" if stands == "completed" else stands,  # by a Bash worker, which stores no answer
             wording.version(row),
-            *(row["major"], tuple(row["candidates"]), row["or_newer"], row["upgrade_to"]),
+            *(row["major"], tuple(row["candidates"]), row["or_newer"], row["older_than"], row["upgrade_to"]),
         )
         site = Site(
             *(row["job"], row["url"], row["redirected_to"], row["error"], row["columns"]),
@@ -148,6 +149,9 @@ def _closed(answer: Answer) -> bool:
 
 def _precedes(first: Answer, second: Answer) -> bool:
     """Whether every release that fits `first` is older than every one that fits `second`."""
-    if _closed(first) and second.candidates:
-        return version_key(first.candidates[-1]) < version_key(second.candidates[0])
-    return first.major is not None and second.major is not None and first.major < second.major
+    lowest = version_key(second.candidates[0] if second.candidates else str(second.major or 0))
+    if _closed(first):
+        return version_key(first.candidates[-1]) < lowest
+    if first.candidates:
+        return first.older_than is not None and version_key(first.older_than)[:3] <= lowest[:3]
+    return first.major is not None and first.major < lowest[0]

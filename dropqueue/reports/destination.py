@@ -52,10 +52,11 @@ def check_writable(path: Path | None) -> None:
 def destination(path: Path | None) -> Iterator[BinaryIO]:
     """Open `path`, or standard output. A reader that leaves early, as `head` does, is no error."""
     with _explained(path or "standard output"), contextlib.suppress(BrokenPipeError):
+        opened: contextlib.AbstractContextManager[BinaryIO]
         if path is None or _is_standard_output(path):
             opened = _standard_output()
         else:
-            opened = contextlib.closing(path.open("ab")) if _is_stream(path) else _replacing(path)
+            opened = path.open("ab") if _is_stream(path) else _replacing(path)
         with opened as out:
             yield out
 

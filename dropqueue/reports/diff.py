@@ -60,7 +60,7 @@ def _compare(old: dict[str, Site], new: dict[str, Site]) -> _Diff:
     if not old or not new:
         raise DropqueueError(f"The {'new' if old else 'old'} report has no probed sites to compare.")
     old_date, new_date = (max(site.data_date for site in side.values()) for side in (old, new))
-    rows = []
+    rows: list[Row] = []
     compared = 0
     for before, after in pairs(old, new):
         compared += 1
@@ -100,10 +100,10 @@ def _write_table(diff: _Diff, out: BinaryIO) -> None:
     for title, rows in sections:
         terminal.paragraph(f"{title[0].upper()}{title[1:]} ({len(rows):,})", style=BOLD)
         lines = [[one_line(row["job"]), one_line(_before_and_after(row))] for row in rows]
-        longest, change = column_widths(lines)
-        widths = [max(len(INDENT) - len(GAP), min(longest, terminal.room([change]))), change]
-        for row, line in zip(rows, lines, strict=True):
-            terminal.row(line, widths)
+        longest = min(column_widths(lines)[0], terminal.width // 2)
+        for row, (job, change) in zip(rows, lines, strict=True):
+            fits = len(job) <= longest <= terminal.room([len(change)])
+            terminal.row([job, change], [longest if fits else len(INDENT) - len(GAP), len(change)])
             for note in wording.notes(row):
                 terminal.paragraph(one_line(note), INDENT)
         terminal.paragraph()

@@ -1,6 +1,5 @@
 """Writes a report in the format and to the place that the user chose."""
 
-import contextlib
 import datetime
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
@@ -49,7 +48,7 @@ def write_report(
     check_destination(format, path)
     format = choose_format(format, path)
     everything = everything or (format == "table" and path is not None)
-    with contextlib.closing(Report(data_date, parse_statuses(statuses), group_by, everything)) as report:
+    with Report(data_date, parse_statuses(statuses), group_by, everything) as report:
         # Every row is read before any is written, so a failure on the way writes nothing.
         report.fill(rows, spreadsheet.pack if format == "csv" else saved.pack)
         with destination(path) as out:

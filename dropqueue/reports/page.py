@@ -7,6 +7,7 @@ from typing import BinaryIO
 import msgspec
 
 from dropqueue.drupal.verdict import advisory_url
+from dropqueue.drupal.versions import branch_of, version_key
 from dropqueue.reports import Row, wording
 from dropqueue.reports.markup import environment
 from dropqueue.reports.report import Report
@@ -56,14 +57,13 @@ def write(report: Report, out: BinaryIO) -> None:
 def _branches(report: Report) -> list[tuple[str, Totals]]:
     """Sites by branch, oldest first. Minors are told apart only where the major still has support."""
     supported = {major for major, _, _, stands in report.ranges if stands not in _UNSUPPORTED}
-    branches: defaultdict[tuple[float, float, str], Totals] = defaultdict(Totals)
+    branches: defaultdict[str, Totals] = defaultdict(Totals)
     for (major, oldest, newest, stands), number in report.ranges.items():
-        minor = oldest.split(".")[1:-1]
         if major is None:
-            branch = (float("inf"), 0.0, "Unclear")
-        elif major in supported and minor and minor == newest.split(".")[1:-1] and minor[0].isdecimal():
-            branch = (major, int(minor[0]), f"{major}.{minor[0]}")
+            name = "Unclear"
+        elif major in supported and oldest:
+            name = branch_of(oldest) + ("" if branch_of(oldest) == branch_of(newest) else "+")
         else:
-            branch = (major, float("inf"), f"{major}.x")
-        branches[branch][stands] += number
-    return [(branch[2], branches[branch]) for branch in sorted(branches)]
+            name = f"{major}.x"
+        branches[name][stands] += number
+    return sorted(branches.items(), key=lambda bar: (version_key(bar[0].rstrip("+.x")), bar[0]))

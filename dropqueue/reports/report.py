@@ -9,6 +9,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
+from typing import Self
 
 from dropqueue.errors import DropqueueError
 from dropqueue.reports import Row, find_column
@@ -16,7 +17,7 @@ from dropqueue.reports.totals import RANK, Totals, matches, standing
 
 _LAST = 2**63 - 1
 _BY_GROUP = "name = '', name COLLATE NOCASE, name"
-_WORST_FIRST = "rank, days_behind DESC, position, rowid"
+_WORST_FIRST = "rank, advisories DESC, days_behind DESC, position, rowid"
 
 
 def _temporary_database() -> sqlite3.Connection:
@@ -24,7 +25,7 @@ def _temporary_database() -> sqlite3.Connection:
     database.executescript("""
         PRAGMA page_size = 32768;
         PRAGMA journal_mode = OFF;
-        CREATE TABLE rows (name, rank, days_behind, position, packed);
+        CREATE TABLE rows (name, rank, advisories, days_behind, position, packed);
     """)
     return database
 
@@ -39,6 +40,7 @@ class Report:
     # These describe all the jobs, whether or not --status lets them through.
     totals: Totals = field(default_factory=Totals)
     groups: defaultdict[str, Totals] = field(default_factory=lambda: defaultdict(Totals))
+    # Drupal sites by major, oldest candidate, newest candidate (empty where the range is open) and standing.
     ranges: Counter[tuple[int | None, str, str, str]] = field(default_factory=Counter)
     kinds: set[str | None] = field(default_factory=set)
     columns: dict[str, str] = field(default_factory=dict)  # its keys are the list's columns, in order
@@ -49,21 +51,17 @@ class Report:
     def fill(self, rows: Iterable[Row], pack: Callable[[Row], bytes]) -> None:
         """Count `rows`, and keep those that --status lets through in the form that `pack` gives them."""
 
-        def records() -> Iterator[tuple[str, int, int, int, bytes]]:
+        def records() -> Iterator[tuple[str, int, int, int, int, bytes]]:
             for row in rows:
                 group, rank = self._count(row)
                 if not self.statuses or matches(row, self.statuses):
                     position = _LAST if row["id"] is None else row["id"]
-                    yield group, rank, row.get("days_behind") or 0, position, pack(row)
+                    advisories, days_behind = len(row.get("advisories", ())), row.get("days_behind") or 0
+                    yield group, rank, advisories, days_behind, position, pack(row)
 
-        try:
-            self.selected = self._database.executemany(
-                "INSERT INTO rows VALUES (?,?,?,?,?)", records()
-            ).rowcount
-        except sqlite3.OperationalError as error:
-            raise DropqueueError(
-                f"Cannot keep the report in the temporary folder (TMPDIR): {error}"
-            ) from None
+        self.selected = self._database.executemany(
+            "INSERT INTO rows VALUES (?,?,?,?,?,?)", records()
+        ).rowcount
         if self.group_by and self.totals:
             self.group_by = find_column(self.group_by, self.columns)
 
@@ -106,5 +104,12 @@ class Report:
             f"SELECT name, packed FROM ({keys}) CROSS JOIN rows ON rows.rowid = chosen"
         )
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self._database.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise DropqueueError(
+                f"Cannot keep the report in the temporary folder (TMPDIR): {error}"
+            ) from None

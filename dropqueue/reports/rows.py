@@ -10,6 +10,7 @@ import msgspec
 from dropqueue.drupal.finding import Finding
 from dropqueue.drupal.releases import ReleaseData
 from dropqueue.drupal.verdict import judge
+from dropqueue.drupal.versions import NO_END, version_key
 from dropqueue.queue.views import Entry
 from dropqueue.reports import Row
 from dropqueue.text import mask
@@ -24,6 +25,7 @@ _NO_ANSWER: Row = {
     "major": None,
     "candidates": [],
     "or_newer": False,
+    "older_than": None,
     "version": None,
     "best_case": None,
     "worst_case": None,
@@ -49,7 +51,7 @@ _decode_script = msgspec.json.Decoder(_ScriptAnswer).decode
 
 def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
     """One row for each entry, with probes judged against `data` as of today."""
-    today = datetime.date.today()
+    today = datetime.datetime.now(datetime.UTC).date()
     data_date = data.date.isoformat()
     for entry in entries:
         kind = entry.kind
@@ -74,14 +76,24 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
 
 def _answer(entry: Entry, data: ReleaseData, today: datetime.date) -> Row:
     if entry.kind == "probe":
-        verdict = judge(_decode_finding(entry.answer), data, today)
-        return verdict | {"url": _masked(verdict["url"]), "evidence": list(map(mask, verdict["evidence"]))}
+        finding = _decode_finding(entry.answer)
+        row = judge(finding, data, today)
+        row["url"] = finding.url and mask(finding.url)
+        row["evidence"] = list(map(mask, finding.evidence))
+        row["older_than"] = _open_end(finding) if row["or_newer"] else None
+        return row
     if entry.kind == "script":
         script = _decode_script(entry.answer)
         return {"exit_status": script.exit_status, "output": mask(script.output)}
     if entry.kind == "function":
         return {"result": _masked(msgspec.json.decode(entry.answer))}
     return _NO_ANSWER
+
+
+def _open_end(finding: Finding) -> str | None:
+    """The release that an open range stops short of. Without it, no diff could see such a site upgrade."""
+    end = max((below for _, below in finding.unseen), key=version_key, default=NO_END)
+    return None if end == NO_END else end
 
 
 def _masked(value: Any) -> Any:

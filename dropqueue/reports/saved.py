@@ -38,6 +38,7 @@ class _Saved(msgspec.Struct):
     major: int | None = None
     candidates: list[str] = []
     or_newer: bool = False
+    older_than: str | None = None
     version: str | None = None
     best_case: _Case | None = None
     worst_case: _Case | None = None
@@ -47,7 +48,7 @@ class _Saved(msgspec.Struct):
 
 def pack(row: Row) -> bytes:
     line = _encode(row)
-    if line.isascii():
+    if line.isascii() and 0x7F not in line:
         return line
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line.decode()).encode()
 

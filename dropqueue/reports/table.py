@@ -29,7 +29,7 @@ def write(report: Report, out: BinaryIO) -> None:
         for group, members in itertools.groupby(itertools.chain(first, rows), key=lambda pair: pair[0]):
             if report.group_by:
                 totals = report.groups[group]
-                title = f"{report.group_by} {group}" if group else f"No {report.group_by}"
+                title = group or f"No {report.group_by}"
                 terminal.paragraph()
                 terminal.tally(f"{one_line(title)} ({count(totals.total(), 'job')})", totals.worst_first())
             for _, row in members:
@@ -58,7 +58,10 @@ def _write_row(terminal: Terminal, row: Row, widths: Sequence[int]) -> None:
     notes = wording.notes(row)
     if len(widths) < len(cells):
         behind, upgrade = cells[-2:]
-        advice = [behind and f"{behind} behind", upgrade and f"upgrade to {upgrade}"]
+        advice = [
+            f"{behind} behind" if row.get("releases_behind") else behind,
+            upgrade and f"upgrade to {upgrade}",
+        ]
         notes.append("; ".join(filter(None, advice)))
     # A script's last line is the likeliest to hold its answer.
     notes.append(wording.result(row).strip().rpartition("\n")[2])
@@ -72,6 +75,4 @@ def _write_totals(terminal: Terminal, report: Report) -> None:
     if report.statuses:
         terminal.paragraph(f"Matching --status {','.join(sorted(report.statuses))}: {report.selected:,}.")
     terminal.tally(count(report.totals.total(), "job"), report.totals.worst_first())
-    terminal.paragraph(f"Release data of {report.data_date}.")
-    if report.totals["uncertain"]:
-        terminal.paragraph(wording.UNCERTAIN)
+    terminal.paragraph(wording.release_data(report.data_date, report.totals))

@@ -7,8 +7,9 @@ from dropqueue.errors import DropqueueError
 from dropqueue.reports import LEVELS, Row
 from dropqueue.text import printable
 
+NO_ANSWER = ("failed", "unreachable", "blocked", "invalid", "unfinished")
 # Every row has exactly one standing, so totals add up to the jobs given.
-DRUPAL = (
+WORST_FIRST = (
     "insecure",
     "unsupported or insecure",
     "maybe insecure",
@@ -16,11 +17,11 @@ DRUPAL = (
     "maybe unsupported",
     "outdated",
     "maybe outdated",
-    "uncertain",
+    *NO_ANSWER,
     "current",
+    "not Drupal",
+    "completed",
 )
-NO_ANSWER = ("failed", "unreachable", "blocked", "invalid", "unfinished")
-WORST_FIRST = (*DRUPAL[:-1], *NO_ANSWER, "current", "not Drupal", "completed")
 RANK = {name: rank for rank, name in enumerate(WORST_FIRST)}
 
 _FAILING = {
@@ -28,7 +29,6 @@ _FAILING = {
     "insecure": WORST_FIRST[: RANK["maybe insecure"] + 1],
     "unsupported": WORST_FIRST[: RANK["maybe unsupported"] + 1],
     "outdated": WORST_FIRST[: RANK["maybe outdated"] + 1],
-    "uncertain": WORST_FIRST[: RANK["uncertain"] + 1],
     "failed": NO_ANSWER,
 }
 
@@ -42,12 +42,9 @@ def standing(row: Row) -> str:
         return "failed" if row["state"] == "Failed" or row["error"] else "completed"
     if outcome != "drupal":
         return "not Drupal" if outcome == "not-drupal" else outcome
-    status: str | None = row["status"]
-    if status and status != "uncertain":
-        return status
     best, worst = row["best_case"], row["worst_case"]
-    if worst in (None, "current"):
-        return "uncertain"
+    if best == worst:
+        return str(worst)
     return "unsupported or insecure" if (best, worst) == ("unsupported", "insecure") else f"maybe {worst}"
 
 
@@ -65,10 +62,6 @@ class Totals(Counter[str]):
 
     def worst_first(self) -> list[tuple[str, int]]:
         return [(name, self[name]) for name in WORST_FIRST if self[name]]
-
-    def summary(self) -> str:
-        """For example "3 insecure, 1 unreachable, 12 current"."""
-        return ", ".join(f"{number:,} {name}" for name, number in self.worst_first())
 
     def reaches(self, level: str) -> bool:
         """Whether --fail-on `level` should fail the command."""

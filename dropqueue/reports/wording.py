@@ -1,12 +1,25 @@
 """The words that the terminal table, the HTML page and the diff share."""
 
+import datetime
+
 import msgspec
 
+from dropqueue.drupal.releases import FRESH_DAYS
 from dropqueue.drupal.verdict import version_text
 from dropqueue.reports import Row
+from dropqueue.reports.totals import RANK, Totals
 from dropqueue.text import count
 
-UNCERTAIN = "An uncertain site may be current, but the release data cannot confirm it: run dropqueue update."
+
+def release_data(date: datetime.date, totals: Totals) -> str:
+    """The data's date and, where it matters, its age."""
+    age = (datetime.datetime.now(datetime.UTC).date() - date).days
+    if age <= FRESH_DAYS or not any(RANK[stands] <= RANK["maybe outdated"] for stands in totals):
+        return f"Release data of {date}."
+    return (
+        f"Release data of {date} is {duration(age)} old, so no site counts as current "
+        "and later advisories are missing. Run: dropqueue update"
+    )
 
 
 def duration(days: int) -> str:
@@ -23,9 +36,9 @@ def behind(row: Row) -> str:
     """For example "47 releases, 9 years". For a range it is the least that the site can be behind."""
     releases, days = row.get("releases_behind"), row.get("days_behind")
     if not releases:
-        return ""
-    least = "" if row["version"] else "+"
-    text = f"{releases}+ releases" if least else count(releases, "release")
+        ended = row.get("support_ends")
+        return f"support ended {ended[:4]}" if ended and ended <= row["data_date"] else ""
+    text = count(releases, "release") if row["version"] else f"{releases}+ releases"
     return f"{text}, {duration(days)}" if days else text
 
 
