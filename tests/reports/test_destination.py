@@ -108,13 +108,10 @@ def test_a_text_report_loads_no_heavy_library():
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt"])
-def test_memory_does_not_grow_with_the_rows(name, tmp_path):
-    def peak(number):
-        tracemalloc.start()
-        save((drupal(f"site{n}", "7.56", id=-n) for n in range(number)), tmp_path / name)
-        try:
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(12_000) < peak(6000) + 500_000  # both are past the size of the caches
+def test_a_report_is_not_held_in_memory(name, tmp_path):
+    entries = (drupal(f"{n}".ljust(300, "x"), "7.56", id=-n, error="y" * 5000) for n in range(4000))
+    tracemalloc.start()
+    save(entries, tmp_path / name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12_000_000  # the rows come to twice that
