@@ -1,0 +1,71 @@
+"""Picks a page's few telling tags out of its HTML.
+
+A tree-building parser takes quadratic time on deeply nested pages, holding the GIL against every other
+probe. These patterns follow HTML's tokenizer instead: none can fail once it has begun, so none
+backtracks, and any page costs linear time.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# No real page has more of the tags that are reported, nor a tag with more attributes worth reading.
+MAX_TAGS = 2000
+_MAX_TAG_BYTES = 4096
+_MARKER = b"data-drupal-"
+
+# Their content is a script, a quotation or switched off: never the page's own markup.
+_OPAQUE = (b"script", b"title", b"style", b"textarea", b"noscript", b"template", b"xmp", b"pre", b"code")
+_NAMES = b"(?i:%s)(?![^\\s/>])" % b"|".join((b"meta", b"link", b"base", b"body", *_OPAQUE))
+_INSIDE = rb"""[^>=]*+(?:=\s*+(?:"[^"]*+"?|'[^']*+'?|)[^>=]*+)*+"""
+# Text and other tags, then the next comment or telling tag. The inner atomic group changes nothing, but
+# Python before 3.11.5 loses its place in a possessive loop without it.
+_NEXT = re.compile(
+    rb"[^<]*+(?:(?><(?:/[^>]*+|(?!%s)[a-zA-Z]%s|(?![a-zA-Z]|!--))[^<]*+))*+(?:(<!--)|<(%s)(%s)>?|)"
+    % (_NAMES, _INSIDE, _NAMES, _INSIDE)
+)
+_CLOSERS = {name: re.compile(b"</%s(?![^\\s/>])" % name, re.IGNORECASE) for name in _OPAQUE}
+_ANY_TAG = re.compile(rb"<[a-zA-Z][^\s/>]*+(%s)" % _INSIDE)
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
+
+
+class Tag(NamedTuple):
+    name: bytes  # lower case; empty for some other tag that has a data-drupal- attribute
+    source: bytes  # of its attributes
+    content: bytes = b""
+
+    def attributes(self) -> dict[str, str]:
+        found = _ATTRIBUTE.findall(self.source[:_MAX_TAG_BYTES].decode(errors="replace"))
+        return {name.lower(): _unescape(one or two or three) for name, one, two, three in reversed(found)}
+
+
+def telling_tags(page: bytes) -> Iterator[Tag]:
+    """The meta, link, base, body, title and script tags, and a few that carry Drupal's own attributes."""
+    position, marked = 0, 20
+    for _ in range(MAX_TAGS):
+        match = _NEXT.match(page, position)
+        assert match  # every part is optional
+        while marked and (found := page.find(_MARKER, position, match.end())) >= 0:
+            marked, position = marked - 1, found + 1
+            tag = _ANY_TAG.match(page, max(page.rfind(b"<", 0, found), 0))
+            if tag and tag.end() > found:
+                yield Tag(b"", tag[1])
+        position = match.end()
+        if match[1]:
+            end = page.find(b"-->", position - 2)
+            position = end if end >= 0 else len(page)
+        elif not match[2]:
+            return
+        elif (name := match[2].lower()) in _CLOSERS:
+            closer = _CLOSERS[name].search(page, position)
+            start, position = position, closer.start() if closer else len(page)
+            if name in (b"script", b"title"):
+                yield Tag(name, match[3], page[start:position])
+        else:
+            yield Tag(name, match[3])
+
+
+def _unescape(value: str) -> str:
+    # In an attribute, "&copy=1" is text: only references that end in a semicolon count.
+    return re.sub(r"&#?\w{1,8};", lambda match: html.unescape(match[0]), value) if "&" in value else value

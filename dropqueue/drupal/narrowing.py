@@ -1,0 +1,161 @@
+"""Keeps the set of releases that fit a site's files, and narrows it one request at a time."""
+
+from enum import Enum, auto
+
+from dropqueue.drupal.fingerprints import File, Fingerprints, digest
+from dropqueue.drupal.http import Reply
+from dropqueue.drupal.page import Span
+from dropqueue.drupal.site import Site, is_file
+from dropqueue.drupal.versions import major_of, version_key
+
+# A site that gives nothing usable this many times in a row denies or rewrites its files.
+_PATIENCE = 3
+
+
+class Seen(Enum):
+    KNOWN = auto()
+    UNKNOWN = auto()  # served, but rewritten, patched or newer than the table
+    MISSING = auto()
+    NOTHING = auto()  # denied, failed, redirected, or a page in its place
+
+
+class Narrowing:
+    def __init__(self, site: Site, table: Fingerprints, span: Span, evidence: list[str]) -> None:
+        self._site = site
+        self._table = table
+        self._span = span
+        self._evidence = evidence
+        self.scope = table.between(*span)
+        self.seen: dict[str, Seen] = {}
+        self._clues: list[int] = []  # the releases that each piece of evidence allows
+        self._digests: list[int] = []  # those clues that come from a file's content
+        self._avoid: frozenset[str] = frozenset()  # paths and folders
+        self._served: set[str] = set()  # folders
+        self._misses = 0
+
+    def add(self, releases: int) -> None:
+        self._clues.append(releases)
+
+    @property
+    def conflict(self) -> bool:
+        return bool(self.scope) and not self._by_faults(self.scope)[0]
+
+    @property
+    def fits(self) -> int:
+        """The releases that fit all evidence; in a conflict, the nearest on every side of it."""
+        fits = self._nearest(self.scope)
+        if self.conflict:
+            for clue in self._clues:
+                fits |= self._nearest(clue & self.scope)
+        return fits
+
+    def _by_faults(self, releases: int) -> list[int]:
+        """Element n holds those of `releases` that at most n clues contradict."""
+        levels = [releases] * (len(self._clues) + 2)
+        for clue in self._clues:
+            levels = [level & clue | fewer for level, fewer in zip(levels, [0, *levels], strict=False)]
+        return levels
+
+    def _nearest(self, releases: int) -> int:
+        return next(filter(None, self._by_faults(releases)), 0)
+
+    def _worth_asking(self, spare: int = 0) -> bool:
+        patience = _PATIENCE * (2 if self._digests else 1)
+        return self._misses < patience and self._site.requests_left > spare
+
+    def narrow(self, spare: int = 0) -> None:
+        """Ask for files until none would tell more, leaving `spare` requests."""
+        while self._worth_asking(spare):
+            releases = self._nearest(self.scope)
+            file = self._table.best_split(releases, self._avoid)
+            if not file:
+                break
+            if self.ask(file) is Seen.MISSING:
+                self._weigh_absence(file, releases)
+
+    def confirm(self, spare: int = 0) -> None:
+        """Test the answer against the releases that a single file ruled out, as that file may be patched."""
+        levels = self._by_faults(self.scope)
+        if self._digests and levels[0] and self._worth_asking(spare):
+            if file := self._table.best_check(levels[0], levels[1] & ~levels[0], self._avoid):
+                self.ask(file)
+            self.narrow(spare)
+
+    def supports(self, stated: int) -> bool:
+        """Whether the files allow `stated`. Statements go stale, so later releases are the rivals."""
+        later = self.scope & -(1 << stated.bit_length())
+        while self._misses < _PATIENCE - 1 and self._site.requests_left > 0 and self.fits & stated:
+            rivals = self.fits & later
+            file = self._table.best_check(stated, rivals, self._avoid)
+            if not file and not self._digests:
+                file = self._table.best_check(stated, self.scope & ~stated, self._avoid)
+            # What is left differs at most by files that it adds.
+            file = file or (self._table.best_split(stated | rivals, self._avoid) if rivals else None)
+            if not file:
+                break
+            self.ask(file)
+        return bool(self.fits & stated)
+
+    def ask(self, file: File) -> Seen:
+        return self.weigh(file, self._site.get(file.path, limit=file.kilobytes * 2048 + 65_536))
+
+    def weigh(self, file: File, reply: Reply | None) -> Seen:
+        seen = Seen.NOTHING
+        if reply and reply.status in (404, 410):
+            seen = Seen.MISSING
+        elif reply and reply.complete and is_file(reply):
+            self._served.add(file.folder)
+            holders = file.variants.get(digest(reply.body))
+            seen = Seen.KNOWN if holders else Seen.UNKNOWN
+            if holders:
+                self._digests.append(holders)
+                self.add(holders)
+                span = self._table.describe(holders & self.scope or holders)
+                self._evidence.append(f"{file.path} is that of {span}")
+            else:
+                self._evidence.append(f"{file.path} matches no known release")
+        self.seen[file.path] = seen
+        self._misses = 0 if seen is Seen.KNOWN else self._misses + 1
+        self._avoid |= {file.path}
+        # The whole module or theme may be deleted or denied. Core cannot do without misc/.
+        if file.folder not in self._served and not file.folder.endswith("misc"):
+            self._avoid |= {file.folder}
+        return seen
+
+    def _weigh_absence(self, file: File, releases: int) -> None:
+        """Owners delete what they do not use, so a 404 counts only beside a file that is served."""
+        lacking = releases & ~file.present
+        if not lacking:
+            return
+        neighbour = self._table.neighbour(file.folder, lacking)
+        if file.folder not in self._served and neighbour and neighbour.path not in self.seen:
+            self.ask(neighbour)
+        if file.folder in self._served:
+            self._misses = 0
+            self.add(~file.present)
+            self._evidence.append(f"{file.path} is missing, though its folder is served")
+        else:
+            # Files that came with it would be missing too.
+            same = (other.path for other in self._table.files.values() if other.present == file.present)
+            self._avoid = self._avoid.union(same)
+
+    def unseen(self) -> tuple[Span, ...]:
+        """The ranges beyond the table that the site may be in."""
+        fits = self.fits
+        first, below = map(version_key, self._span)
+        odd = self.conflict or any(seen in (Seen.UNKNOWN, Seen.MISSING) for seen in self.seen.values())
+        ranges = []
+        for newest, (start, end) in self._table.frontier:
+            low, high = max(start, self._span[0], key=version_key), min(end, self._span[1], key=version_key)
+            in_span = version_key(start) < below and first < version_key(end)
+            if in_span and (newest & fits or not self.scope or (odd and self._may_follow(newest))):
+                ranges.append((low, high))
+        return tuple(ranges)
+
+    def _may_follow(self, newest: int) -> bool:
+        """Whether a successor of `newest` could have these files: each one kept, or backported."""
+        if major_of(self._table.describe(newest)) < 8:
+            sources = newest
+        else:
+            sources = sum({bit for bit, _ in self._table.frontier if bit >= newest})
+        return all(holders & sources for holders in self._digests)

@@ -1,0 +1,92 @@
+"""One attempt at one site: is it Drupal, and which release?"""
+
+import time
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.fingerprints import Fingerprints, bundled
+from dropqueue.drupal.http import FetchError, InvalidAddress, Reply, Visit, parse_address
+from dropqueue.drupal.landing import land, without_installer
+from dropqueue.drupal.naming import MAIN_SCRIPTS, name_release
+from dropqueue.drupal.page import Page
+from dropqueue.drupal.refusals import hidden
+from dropqueue.drupal.site import Site, is_file
+
+_SIGNS_SHOWN = 2
+
+
+def probe(
+    job: str,
+    *,
+    timeout: float = 30,
+    insecure: bool = False,
+    headers: Mapping[str, str] | None = None,
+    fingerprints: Fingerprints | None = None,
+) -> Finding:
+    """Probe the site at the address `job`, within `timeout` seconds in all. Faults become findings."""
+    try:
+        address = without_installer(parse_address(job))
+        with Visit(address, timeout=timeout, insecure=insecure, headers=headers) as visit:
+            finding = _examine(visit, fingerprints)
+    except InvalidAddress as error:
+        return Finding("invalid", error=str(error))
+    except FetchError as error:
+        return Finding("unreachable", error=str(error), retry_after=0 if error.passing else None)
+    host = urlsplit(finding.url or "").hostname or address.host
+    if _site_name(host) != _site_name(address.host):
+        finding.redirected_to = host
+        finding.evidence = (
+            f"{address.host} redirects to {host}; this is that site's answer",
+            *finding.evidence,
+        )
+    return finding
+
+
+def _site_name(host: str) -> str:
+    return host.rstrip(".").removeprefix("www.")
+
+
+def _examine(visit: Visit, fingerprints: Fingerprints | None) -> Finding:
+    evidence: list[str] = []
+    reply, page, site = land(visit, evidence)
+    if page.may_be_drupal and not page.is_drupal and reply.status != 429:
+        _look_for_main_script(site, page)
+    if reply.fault:
+        evidence.append(f"only part of the page arrived: {reply.fault}")
+
+    if page.is_drupal and reply.status != 429:
+        evidence += _describe(reply, page, site)
+        major, releases, unseen = name_release(site, page, fingerprints or bundled(), evidence)
+        finding = Finding("drupal", major=major, releases=releases, unseen=unseen, probed=int(time.time()))
+    elif page.backdrop:
+        finding = Finding("not-drupal")
+        evidence.append("this is Backdrop CMS, a fork of Drupal 7")
+    else:
+        finding = hidden(reply, page) or Finding("not-drupal")
+        if finding.outcome == "not-drupal":
+            status = "" if reply.status == 200 else f" (status {reply.status})"
+            evidence.append(f"no sign of Drupal in the page or its headers{status}")
+    finding.url, finding.evidence = reply.url, tuple(evidence)
+    return finding
+
+
+def _look_for_main_script(site: Site, page: Page) -> None:
+    for path, span in MAIN_SCRIPTS.items():
+        reply = site.once(path)
+        if reply and is_file(reply) and b"Drupal.behaviors" in reply.body and b"Backdrop" not in reply.body:
+            page.strong[f"the site serves {path}"] = span
+            return
+
+
+def _describe(reply: Reply, page: Page, site: Site) -> list[str]:
+    lines = list(page.signs)[:_SIGNS_SHOWN]
+    if reply.status == 503 and (
+        "maintenance-page" in page.body_classes or "maintenance" in page.title.lower()
+    ):
+        lines.append("the site is in maintenance mode")
+    elif reply.status >= 400:
+        lines.append(f"the page has status {reply.status}")
+    if (base := urlsplit(site.url).path) != "/":
+        lines.append(f"installed under {base}")
+    return lines
