@@ -1,0 +1,75 @@
+"""What a cell looks like. This only finds the column: whether an address is valid is for the probe to say."""
+
+import re
+
+Row = tuple[int, list[str]]  # its number in the file, and its cells without surrounding spaces
+
+_HOST = re.compile(
+    r"""
+    (?: [\w-]{1,63} \. ){1,10} (?P<ending> [^\W\d_]{2,24} | xn--[a-z0-9-]{1,59} ) \.?
+    | \d{1,3} (?: \.\d{1,3} ){3} | \[ [0-9a-f:.]{2,45} \] | localhost
+    | [a-z][\w-]{0,62} (?= :\d{2,5} )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SCHEME_AND_HOST = re.compile(r"https?://(?:[^\s/@]{1,1024}@)?[^\s/?#,;|]{1,300}", re.IGNORECASE)
+_AFTER_HOST = re.compile(r"(?::\d{1,5})?(?:[/?#]|\Z)")
+_FILE_ENDING = re.compile(
+    r"txt|csv|tsv|log|dat|json|xml|ya?ml|html?|php|js|css|sql|pdf|docx?|xlsx?|jpe?g|png|gif|svg|wav|gz|tar|zip",
+    re.IGNORECASE,
+)
+_ADDRESS_NAME = re.compile(
+    r"""
+    (?: (?: web | internet | home | site | website | base | main | primary | live | production | ip ) [ ]? )?
+    (?: (?: host | domain ) [ ]? name | url | uri | web | www | site | page | link | address | domain | host
+      | fqdn | adresse | seite | domaine | domein | dominio | sitio | sito | honlap | weboldal | webbplats )
+    (?: e?s | n )? (?: [ ]? (?: web | internet | url ) s? )?
+    """,
+    re.VERBOSE,
+)
+_REMARK = re.compile(r"(\S+)\s+#")
+# Not the "#" over a column of row numbers, a ticket's "#12" or Excel's "#N/A".
+_NO_COMMENT = re.compile(r"#\d*|#N/A|#[A-Z/0]{3,6}[!?]")
+
+
+class Link(str):
+    """A spreadsheet cell that shows a name and links to an address."""
+
+    url: str
+
+
+def address_in(cell: str) -> str:
+    return cell.url if isinstance(cell, Link) else cell
+
+
+def is_address(cell: str) -> bool:
+    host = _SCHEME_AND_HOST.match(cell)
+    if not host:
+        host = _HOST.match(cell)
+        if not host or _FILE_ENDING.fullmatch(host["ending"] or ""):
+            return False
+    return bool(_AFTER_HOST.match(cell, host.end()))
+
+
+def without_remark(line: str) -> str:
+    """Drops a comment after an address. After anything else it may be part of a script's argument."""
+    match = _REMARK.match(line)
+    return match[1] if match and is_address(match[1]) else line
+
+
+def names_addresses(cell: str) -> bool:
+    """Whether `cell` is a heading such as "URL", "Web site" or "domain_name"."""
+    return len(cell) < 40 and bool(_ADDRESS_NAME.fullmatch(plain_name(cell)))
+
+
+def plain_name(heading: str) -> str:
+    return " ".join(re.sub(r"[-_:*]", " ", heading).casefold().split())
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not (_NO_COMMENT.fullmatch(cells[0]) and any(cells[1:]))
+
+
+def letter(index: int) -> str:
+    """A column's name in a spreadsheet: A to Z, then AA."""
+    return (letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
