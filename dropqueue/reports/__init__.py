@@ -29,7 +29,7 @@ def parse_statuses(values: Iterable[str]) -> set[str]:
     """The statuses that --status options name; one option may list several, with commas."""
     names = {name.strip().lower() for value in values for name in value.split(",")}
     if unknown := sorted(names.difference(STATUSES)):
-        raise DropqueueError(f"Unknown status '{printable(unknown[0])}'. Use {', '.join(STATUSES)}.")
+        raise DropqueueError(f"unknown status '{printable(unknown[0])}'; use {', '.join(STATUSES)}")
     return names
 
 
@@ -38,5 +38,5 @@ def find_column(name: str, columns: Collection[str]) -> str:
     for column in columns:
         if column.strip().casefold() == name.strip().casefold():
             return column
-    known = f"Its columns are: {', '.join(columns)}." if columns else "It has only the jobs."
-    raise DropqueueError(printable(f"The list has no column '{name}' to group by. {known}"))
+    known = f"it has {', '.join(columns)}" if columns else "it has only the jobs"
+    raise DropqueueError(printable(f"the list has no column '{name}' to group by; {known}"))

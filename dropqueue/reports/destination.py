@@ -26,11 +26,11 @@ def choose_format(format: str | None, path: Path | None) -> str:
         format = _SUFFIXES.get(path.suffix.lower()) if path else "table"
         if format is None:
             raise DropqueueError(
-                f"Cannot tell the format of {printable(str(path))}. "
-                "End its name in .csv, .json, .jsonl, .html or .txt, or give --format."
+                f"cannot tell the format of {printable(str(path))}; "
+                "end its name in .csv, .json, .jsonl, .html or .txt, or give --format"
             )
     if format not in FORMATS:
-        raise DropqueueError(f"Unknown format '{printable(format)}'. Use {', '.join(FORMATS)}.")
+        raise DropqueueError(f"unknown format '{printable(format)}'; use {', '.join(FORMATS)}")
     return format
 
 
@@ -79,7 +79,7 @@ def _explained(where: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DropqueueError(f"Cannot write to {printable(str(where))}: {error.strerror or error}") from None
+        raise DropqueueError(f"cannot write to {printable(str(where))}: {error.strerror or error}") from None
 
 
 @contextlib.contextmanager

@@ -58,7 +58,7 @@ def write_diff(
 
 def _compare(old: dict[str, Site], new: dict[str, Site]) -> _Diff:
     if not old or not new:
-        raise DropqueueError(f"The {'new' if old else 'old'} report has no probed sites to compare.")
+        raise DropqueueError(f"the {'new' if old else 'old'} report has no probed sites to compare")
     old_date, new_date = (max(site.data_date for site in side.values()) for side in (old, new))
     rows: list[Row] = []
     compared = 0

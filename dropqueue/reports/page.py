@@ -1,6 +1,5 @@
 """The report as one HTML file that needs nothing else, not even its script."""
 
-import datetime
 from collections import defaultdict
 from typing import BinaryIO
 
@@ -11,6 +10,7 @@ from dropqueue.drupal.versions import branch_of, version_key
 from dropqueue.reports import Row, wording
 from dropqueue.reports.markup import environment
 from dropqueue.reports.report import Report
+from dropqueue.reports.rows import today
 from dropqueue.reports.totals import RANK, Totals, standing
 
 LONGEST = 20_000  # rows, unless everything is asked for
@@ -40,7 +40,7 @@ def write(report: Report, out: BinaryIO) -> None:
             groups=groups[:_MOST_BARS],
             columns=columns[:_MOST_COLUMNS],
             other_columns=columns[_MOST_COLUMNS:],
-            today=datetime.date.today(),
+            today=today(),
             advisory_list=advisory_list,
             advisory_lists=advisory_lists,
             advisory_url=advisory_url,

@@ -111,5 +111,5 @@ class Report:
         self._database.close()
         if isinstance(error, sqlite3.OperationalError):
             raise DropqueueError(
-                f"Cannot keep the report in the temporary folder (TMPDIR): {error}"
+                f"cannot keep the report in the temporary folder (TMPDIR): {error}"
             ) from None

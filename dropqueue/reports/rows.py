@@ -45,18 +45,22 @@ class _ScriptAnswer(msgspec.Struct):
     output: str = ""
 
 
-_decode_finding = msgspec.json.Decoder(Finding).decode
-_decode_script = msgspec.json.Decoder(_ScriptAnswer).decode
+_decode_finding = msgspec.json.Decoder(Finding | None).decode
+_decode_script = msgspec.json.Decoder(_ScriptAnswer | None).decode
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()
 
 
 def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
     """One row for each entry, with probes judged against `data` as of today."""
-    today = datetime.datetime.now(datetime.UTC).date()
+    day = today()
     data_date = data.date.isoformat()
     for entry in entries:
         kind = entry.kind
         try:
-            answer = _answer(entry, data, today)
+            answer = _answer(entry, data, day)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             kind, answer = None, {**_NO_ANSWER, "error": f"the stored result cannot be read: {error}"}
         yield {
@@ -74,16 +78,16 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
         }
 
 
-def _answer(entry: Entry, data: ReleaseData, today: datetime.date) -> Row:
-    if entry.kind == "probe":
-        finding = _decode_finding(entry.answer)
-        row = judge(finding, data, today)
+def _answer(entry: Entry, data: ReleaseData, day: datetime.date) -> Row:
+    # A job that could not be run has a kind, and null for an answer.
+    if entry.kind == "probe" and (finding := _decode_finding(entry.answer)):
+        row = judge(finding, data, day)
         row["url"] = finding.url and mask(finding.url)
         row["evidence"] = list(map(mask, finding.evidence))
         row["older_than"] = _open_end(finding) if row["or_newer"] else None
         return row
     if entry.kind == "script":
-        script = _decode_script(entry.answer)
+        script = _decode_script(entry.answer) or _ScriptAnswer()
         return {"exit_status": script.exit_status, "output": mask(script.output)}
     if entry.kind == "function":
         return {"result": _masked(msgspec.json.decode(entry.answer))}

@@ -70,23 +70,23 @@ def read_rows(path: Path) -> Iterator[Row]:
     try:
         for number, row in enumerate(_values(path), 1):
             if not isinstance(row, dict) or "job" not in row or "format" not in row:
-                raise DropqueueError(f"{name} is not a dropqueue report: row {number:,} is something else.")
+                raise DropqueueError(f"{name} is not a dropqueue report: row {number:,} is something else")
             if row["format"] != FORMAT_VERSION:
                 raise DropqueueError(
                     f"{name} has report format {printable(repr(row['format']))[:20]}, "
-                    f"and this dropqueue reads format {FORMAT_VERSION}."
+                    f"and this dropqueue reads format {FORMAT_VERSION}"
                 )
             yield row | msgspec.structs.asdict(msgspec.convert(row, _Saved))
     except OSError as error:
-        raise DropqueueError(f"Cannot read {name}: {error.strerror}") from None
+        raise DropqueueError(f"cannot read {name}: {error.strerror}") from None
     except msgspec.ValidationError as error:
         raise DropqueueError(f"{name} is damaged in row {number:,}: {printable(str(error))}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         if number:
-            raise DropqueueError(f"{name} is damaged or cut short after row {number:,}.") from None
-        raise DropqueueError(f"{name} is not a whole report saved as JSON or JSON lines.") from None
+            raise DropqueueError(f"{name} is damaged or cut short after row {number:,}") from None
+        raise DropqueueError(f"{name} is not a whole report saved as JSON or JSON lines") from None
     if not number:
-        raise DropqueueError(f"{name} has no rows.")
+        raise DropqueueError(f"{name} has no rows")
 
 
 def _values(path: Path) -> Iterator[Any]:

@@ -26,12 +26,15 @@ _BY_KIND = {
 _LAST = ("error", "state", "kind", "tries", "finished", "data_date", "format")
 _OURS = frozenset(_FIRST + _LAST).union(*_BY_KIND.values())
 
-_LONGEST_CELL = 32_000  # Excel holds 32,767 characters, and spills the rest into a row of its own
+_LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and spills the rest into a row of its own
 # Where the list separator is a semicolon, Excel also starts a cell after each semicolon and line break.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\n]))(?=[ \t"]*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?!\d*\Z)))""")
+_FORMULA = re.compile(r"""[;\n](?=[ \t"]*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?!\d*\Z)))""")
 # What some locale reads as a number or a date and then shows otherwise: 7.50, 10.6.9, 3/4, 007, 1e5.
 _CONVERTED = re.compile(r"(?!\d{4}-\d\d-\d\d\Z)(?:\d+(?:[-./]\d+){1,2}|0\d+|\d{12,}|\d+[eE]\d+)")
 _QUOTED = re.compile(r'[",;\n\t]')
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder().decode
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
@@ -44,9 +47,10 @@ def _cell(value: str | int | tuple[str, ...] | None) -> str:
     text = value if isinstance(value, str) else " ".join(value)
     if not text.isprintable():
         text = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
-    text = _FORMULA.sub("'", text)
-    if len(text) > _LONGEST_CELL // 2:  # a character may count double in Excel
-        text = text[: _LONGEST_CELL // 2] + "..."
+    if _FORMULA.search(f"\n{text}"):
+        text = _FORMULA.sub(r"\g<0>'", f"\n{text}")[1:]
+    if len(text) > _LONGEST_CELL:
+        text = text[:_LONGEST_CELL] + "..."
     if _CONVERTED.fullmatch(text):
         text += "\t"
     return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
@@ -86,8 +90,9 @@ def pack(row: Row) -> bytes:
         }
     elif kind == "function" and not isinstance(row["result"], str | None):
         row = row | {"result": msgspec.json.encode(row["result"]).decode()}
-    first, own, last = (cells(map(row.get, keys)) for keys in (_FIRST, _BY_KIND.get(kind, ()), _LAST))
-    return msgspec.msgpack.encode((first, row["columns"], kind, own, last))
+    first = f"{_cell(row['id'])},{_cell(row['job'])}"
+    own = cells(map(row.get, _BY_KIND.get(kind, ())))
+    return _encode((first, row["columns"], kind, own, cells(map(row.get, _LAST))))
 
 
 def write(report: Report, out: BinaryIO) -> None:
@@ -95,7 +100,7 @@ def write(report: Report, out: BinaryIO) -> None:
     blank = {kind: "," * (len(_BY_KIND[kind]) - 1) for kind in kinds}
 
     def line(packed: bytes) -> str:
-        first, columns, kind, own, last = msgspec.msgpack.decode(packed)
+        first, columns, kind, own, last = _decode(packed)
         theirs = map(_cell, map(columns.get, report.columns))
         return ",".join([first, *theirs, *[own if each == kind else blank[each] for each in kinds], last])
 

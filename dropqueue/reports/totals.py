@@ -66,5 +66,5 @@ class Totals(Counter[str]):
     def reaches(self, level: str) -> bool:
         """Whether --fail-on `level` should fail the command."""
         if level not in LEVELS:
-            raise DropqueueError(f"Unknown level '{printable(level)}'. Use {', '.join(LEVELS)}.")
+            raise DropqueueError(f"unknown level '{printable(level)}'; use {', '.join(LEVELS)}")
         return any(self[name] for name in _FAILING[level])

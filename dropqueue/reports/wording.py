@@ -7,13 +7,14 @@ import msgspec
 from dropqueue.drupal.releases import FRESH_DAYS
 from dropqueue.drupal.verdict import version_text
 from dropqueue.reports import Row
+from dropqueue.reports.rows import today
 from dropqueue.reports.totals import RANK, Totals
 from dropqueue.text import count
 
 
 def release_data(date: datetime.date, totals: Totals) -> str:
     """The data's date and, where it matters, its age."""
-    age = (datetime.datetime.now(datetime.UTC).date() - date).days
+    age = (today() - date).days
     if age <= FRESH_DAYS or not any(RANK[stands] <= RANK["maybe outdated"] for stands in totals):
         return f"Release data of {date}."
     return (
@@ -37,7 +38,7 @@ def behind(row: Row) -> str:
     releases, days = row.get("releases_behind"), row.get("days_behind")
     if not releases:
         ended = row.get("support_ends")
-        return f"support ended {ended[:4]}" if ended and ended <= row["data_date"] else ""
+        return f"support ended {ended[:4]}" if ended and ended <= today().isoformat() else ""
     text = count(releases, "release") if row["version"] else f"{releases}+ releases"
     return f"{text}, {duration(days)}" if days else text
 
@@ -57,6 +58,4 @@ def notes(row: Row) -> list[str]:
         found.append(f"redirects to {row['redirected_to']}: the answer is that site's")
     if row["error"]:
         found.append(row["error"])
-    if row.get("exit_status") and str(row["exit_status"]) not in (row["error"] or ""):
-        found.append(f"exit status {row['exit_status']}")
     return found

@@ -41,7 +41,7 @@ def test_a_format_that_is_given_wins_over_the_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.xlsx", "Cannot tell the format"), ("no/a.csv", "No such file"), ("", "folder")]
+    ("name", "message"), [("a.xlsx", "cannot tell the format"), ("no/a.csv", "No such file"), ("", "folder")]
 )
 def test_a_bad_destination_is_found_before_the_work(name, message, tmp_path):
     with pytest.raises(DropqueueError, match=message):

@@ -176,5 +176,5 @@ def test_a_file_that_is_no_report_is_refused_with_the_cause(damage, message, tmp
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(DropqueueError, match=r"Cannot read .*gone\.jsonl"):
+    with pytest.raises(DropqueueError, match=r"cannot read .*gone\.jsonl"):
         list(read_rows(tmp_path / "gone.jsonl"))

@@ -34,6 +34,13 @@ def test_scripts_and_functions_have_their_own_keys():
     assert (script["exit_status"], script["output"], function["result"]) == (3, "no\n", {"n": [1]})
 
 
+def test_a_job_that_could_not_be_run_keeps_its_kinds_keys_and_its_cause():
+    entries = [entry("a", kind, state="Failed", error="no luck") for kind in ("probe", "script", "function")]
+    probe, script, function = found = list(rows(entries, DATA))
+    assert {(standing(row), row["error"]) for row in found} == {("failed", "no luck")}
+    assert (probe["outcome"], script["exit_status"], function["result"]) == (None, None, None)
+
+
 def test_a_damaged_result_is_one_failed_row():
     damaged = Entry("a", "Completed", kind="probe", answer=msgspec.Raw(b'{"outcome": 5}'))
     first, second = rows([damaged, drupal("b", "7.56")], DATA)
@@ -142,12 +149,12 @@ def test_fail_on_counts_the_worst_that_a_site_may_be():
 
 def test_typos_are_errors_and_write_nothing(capsys):
     entries = [drupal("a", "7.56", columns={"Owner": "Ann"})]
-    with pytest.raises(DropqueueError, match=r"Unknown status 'insecur'\. Use insecure"):
+    with pytest.raises(DropqueueError, match=r"unknown status 'insecur'; use insecure"):
         save(entries, statuses=["insecur"])
     with pytest.raises(DropqueueError, match=r"no column 'ownr'.*Owner"):
         save(entries, group_by="ownr")
     assert not capsys.readouterr().out
-    with pytest.raises(DropqueueError, match="Unknown level"):
+    with pytest.raises(DropqueueError, match="unknown level"):
         save(entries).reaches("bad")
 
 

@@ -87,7 +87,8 @@ def test_groups_have_headings_with_totals_and_keep_the_worst_rows(table):
 
 
 def test_scripts_show_their_exit_status_and_last_line(table):
-    failed = entry("alma", "script", {"exit_status": 3, "output": "Start\nno such fruit\n"}, state="Failed")
+    answer = {"exit_status": 3, "output": "Start\nno such fruit\n"}
+    failed = entry("alma", "script", answer, state="Failed", error="exit status 3")
     assert table([entry("korte", "function", {"ripe": True}), failed])[:6] == [
         "Job    Status",
         "alma   failed",
