@@ -17,28 +17,6 @@ from dropqueue.text import mask
 
 FORMAT_VERSION = 1
 
-# A job without a result may be a probe, so its row has a probe's keys.
-_NO_ANSWER: Row = {
-    "outcome": None,
-    "url": None,
-    "redirected_to": None,
-    "major": None,
-    "candidates": [],
-    "or_newer": False,
-    "older_than": None,
-    "version": None,
-    "best_case": None,
-    "worst_case": None,
-    "status": None,
-    "releases_behind": None,
-    "days_behind": None,
-    "support_ends": None,
-    "upgrade_to": None,
-    "advisories": [],
-    "possible_advisories": [],
-    "evidence": [],
-}
-
 
 class _ScriptAnswer(msgspec.Struct):
     exit_status: int | None = None
@@ -57,12 +35,14 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
     """One row for each entry, with probes judged against `data` as of today."""
     day = today()
     data_date = data.date.isoformat()
+    # A job without a result may be a probe, so its row has a probe's keys.
+    no_answer = judge(Finding(outcome=""), data) | {"outcome": None, "older_than": None}
     for entry in entries:
         kind = entry.kind
         try:
-            answer = _answer(entry, data, day)
+            answer = _answer(entry, data, day) or no_answer
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            kind, answer = None, {**_NO_ANSWER, "error": f"the stored result cannot be read: {error}"}
+            kind, answer = None, {**no_answer, "error": f"the stored result cannot be read: {error}"}
         yield {
             "job": _shown(entry.job),
             "state": entry.state,
@@ -78,7 +58,7 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
         }
 
 
-def _answer(entry: Entry, data: ReleaseData, day: datetime.date) -> Row:
+def _answer(entry: Entry, data: ReleaseData, day: datetime.date) -> Row | None:
     # A job that could not be run has a kind, and null for an answer.
     if entry.kind == "probe" and (finding := _decode_finding(entry.answer)):
         row = judge(finding, data, day)
@@ -91,7 +71,7 @@ def _answer(entry: Entry, data: ReleaseData, day: datetime.date) -> Row:
         return {"exit_status": script.exit_status, "output": mask(script.output)}
     if entry.kind == "function":
         return {"result": _masked(msgspec.json.decode(entry.answer))}
-    return _NO_ANSWER
+    return None
 
 
 def _open_end(finding: Finding) -> str | None:
