@@ -2,6 +2,9 @@ import os
 
 import pytest
 from hypothesis import settings
+from local_redis import LocalRedis
+
+from dropqueue.queue import Queue
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,3 +19,17 @@ os.environ["DROPQUEUE_OFFLINE"] = "1"
 def data_dir(tmp_path, monkeypatch):
     monkeypatch.setenv("DROPQUEUE_DATA_DIR", str(tmp_path / "data"))
     return tmp_path / "data"
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory, monkeypatch):
+    with LocalRedis(tmp_path_factory.mktemp("redis")) as server:
+        monkeypatch.setenv("DROPQUEUE_REDIS_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def queue(redis_server):
+    queue = Queue(redis_server.url)
+    yield queue
+    queue.close()

@@ -60,3 +60,15 @@ class Status(NamedTuple):
     @property
     def seconds_left(self) -> float | None:
         return self.counts.unfinished / self.rate if self.rate else None
+
+
+class Batch(NamedTuple):
+    number: int
+    archived: float | None  # Unix time; None for the live batch
+    unfinished: int
+    finished: int
+    failed: int  # of the finished
+
+    @property
+    def total(self) -> int:
+        return self.unfinished + self.finished

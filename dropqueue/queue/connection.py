@@ -1,0 +1,105 @@
+"""Talks to Redis: runs the Lua scripts, and turns every fault into a one-line error."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import redis
+from redis.commands.core import Script
+
+from dropqueue.errors import DropqueueError
+from dropqueue.queue.states import TRANSITIONS
+
+DEFAULT_URL = "redis://localhost:6379/0"
+FORMAT = 1
+PREFIX = "dropqueue:"
+_PASSING_REPLIES = ("BUSY", "MISCONF", "OOM", "READONLY", "MASTERDOWN")
+
+T = TypeVar("T")
+
+
+class RedisAway(DropqueueError):
+    """Redis did not answer. The call may or may not have taken effect."""
+
+
+class BatchChanged(DropqueueError):
+    """Finished jobs were moved while they were being read."""
+
+
+@cache
+def _source(name: str) -> str:
+    folder = Path(__file__).with_name("lua")
+    table = ", ".join(
+        f"{state} = {{{', '.join(f'{target} = true' for target in targets)}}}"
+        for state, targets in TRANSITIONS.items()
+    )
+    constants = f"local FORMAT, TRANSITIONS = '{FORMAT}', {{{table}}}\n"
+    return constants + "".join((folder / f"{part}.lua").read_text("utf-8") for part in ("common", name))
+
+
+class Connection:
+    """One set of the three lists. Nothing is sent twice unless the caller asks: see `insist`."""
+
+    def __init__(self, url: str, password: str | None = None, *, lane: str = "") -> None:
+        try:
+            self.client = redis.Redis.from_url(
+                url, password=password, socket_timeout=5, socket_connect_timeout=2, protocol=2
+            )
+            self.client.connection_pool.make_connection()  # refuses unknown options, without connecting
+        except (ValueError, TypeError, redis.RedisError):
+            # The library's message may quote part of the password.
+            raise DropqueueError(
+                "the Redis URL must look like redis://:PASSWORD@HOST:6379/0, rediss://... or unix:///PATH, "
+                "with special characters in the password percent-encoded"
+            ) from None
+        options = self.client.connection_pool.connection_kwargs
+        self.address = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
+        self.prefix = PREFIX + lane
+        self.lists = [(self.prefix if lane else "") + name for name in ("queue", "run", "done")]
+        self._scripts: dict[str, Script] = {}
+
+    def script(self, name: str, *arguments: Any) -> Any:
+        if name not in self._scripts:
+            self._scripts[name] = self.client.register_script(_source(name))
+        return self._guard(self._scripts[name], self.lists, (self.prefix, *arguments))
+
+    def command(self, *arguments: Any) -> Any:
+        return self._guard(self.client.execute_command, *arguments)
+
+    def _guard(self, send: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return send(*arguments)
+        except redis.AuthenticationError:
+            raise DropqueueError(f"Redis at {self.address} refused the password, or wants one") from None
+        except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
+            raise RedisAway(f"cannot reach Redis at {self.address}: {error}") from None
+        except redis.RedisError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: redis.RedisError) -> DropqueueError:
+        reply = str(error).removeprefix("ERR ")
+        if reply.startswith("FORMAT "):
+            return DropqueueError(
+                f"Redis at {self.address} holds dropqueue data of format {reply[7:]}, and this release "
+                f"reads format {FORMAT}. Nothing was changed; upgrade dropqueue"
+            )
+        if reply.startswith("CHANGED"):
+            return BatchChanged("a retry, resume or reset changed the batch while it was read; try again")
+        passing = isinstance(error, redis.OutOfMemoryError | redis.ReadOnlyError) or any(
+            word in reply for word in _PASSING_REPLIES
+        )
+        return (RedisAway if passing else DropqueueError)(f"Redis at {self.address} answered: {reply}")
+
+
+def insist(call: Callable[[], T], seconds: float = 60) -> T:
+    """Repeat a call that is harmless to repeat until Redis answers it."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return call()
+        except RedisAway:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)

@@ -1,0 +1,73 @@
+"""A worker's side of the protocol. Every call is harmless to repeat."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from dropqueue.queue.connection import Connection
+
+
+class Claimed(NamedTuple):
+    ticket: bytes
+    job: bytes
+    errors: int  # earlier attempts that failed
+    suspect: int  # 1 if it must run alone, because it was in two crashes
+
+
+class Claim(NamedTuple):
+    jobs: list[Claimed]
+    waiting: int  # what is left in `queue`
+    open: bool  # whether this worker may take fresh jobs
+
+
+class Finish(NamedTuple):
+    ticket: bytes
+    kind: str
+    answer: bytes  # JSON
+    error: str = ""
+    retry_in_ms: int | str = ""
+
+
+def _claimed(reply: list[Any]) -> list[Claimed]:
+    return list(map(Claimed, reply[0::4], reply[1::4], reply[2::4], reply[3::4]))
+
+
+class Lease:
+    """Holds jobs in the name of one worker, for as long as its heart beats."""
+
+    def __init__(self, connection: Connection, worker: str) -> None:
+        self._redis = connection
+        self.worker = worker
+
+    def pop(self, seconds: float) -> bytes | None:
+        """Wait for a job. Pass it to `claim`, which records it."""
+        queue, run, _ = self._redis.lists
+        job: bytes | None = self._redis.command("BRPOPLPUSH", queue, run, seconds)
+        return job
+
+    def claim(self, room: int, popped: bytes | None = None, *, share: bool = True) -> Claim:
+        extra = () if popped is None else (popped,)
+        reply = self._redis.script("claim", self.worker, room, int(share), *extra)
+        return Claim(_claimed(reply[2:]), reply[0], bool(reply[1]))
+
+    def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
+        return _claimed(self._redis.script("recall", *tickets))
+
+    def start(self, tickets: Iterable[bytes], info: bytes = b"") -> None:
+        self._redis.script("start", info, *tickets)
+
+    def finish(self, results: Iterable[Finish]) -> int:
+        accepted: int = self._redis.script("finish", self.worker, *[part for one in results for part in one])
+        return accepted
+
+    def postpone(self, tickets: Iterable[bytes]) -> None:
+        self._redis.script("postpone", *tickets)
+
+    def beat(self, slots: int) -> tuple[set[bytes], set[str]]:
+        """The tickets that this worker owns, and the tasks that were asked to stop."""
+        owned, stops = self._redis.script("beat", self.worker, slots)
+        return set(owned), {task.decode(errors="replace") for task in stops}
+
+    def leave(self, *, died: bool = False) -> int:
+        """Put every job held at the front of `queue`, and return how many."""
+        returned: int = self._redis.script("leave", self.worker, int(died))
+        return returned
