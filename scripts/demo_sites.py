@@ -14,7 +14,7 @@ traits
   403, 429, 500 ...  answers everything with that status
   loop               redirects everything to itself
   drip-headers, drip-body, endless, bomb
-                     sends the page, and then a byte a second, spaces for ever, or a gigabyte in gzip
+                     sends the page, and then a byte a second, spaces for ever, or gigabytes in gzip
   reset, dead, silent
                      resets the connection, closes it, or never answers
 

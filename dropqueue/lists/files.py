@@ -16,6 +16,8 @@ from dropqueue.lists.lines import read_lines
 MAX_FILE_BYTES = 1_000_000_000
 MAX_LINE = 1_000_000
 _BLOCK = 64 * 1024
+# The likeliest first. Among all code pages, a few accents in a list of addresses would be a coin toss.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _SAVE_AS = "save it as .xlsx, or as CSV or plain text in UTF-8"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls file, or a workbook with a password",
@@ -75,11 +77,10 @@ def _encoding(stream: IO[bytes]) -> str:
 
     from charset_normalizer import from_bytes
 
-    # Among all code pages, a few accents in a list of addresses would be a coin toss.
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100).best()
-    if match is None:
+    fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not fits:
         raise DropqueueError(f"this is not text in a known encoding; {_SAVE_AS}")
-    return match.encoding
+    return min((fit.encoding for fit in fits), key=_ENCODINGS.index)
 
 
 def _lines(text: IO[str]) -> Iterator[list[str]]:

@@ -27,8 +27,7 @@ def take_sample(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:
 def table_jobs(rows: Iterable[Row], layout: Layout, notes: Notes, place: str) -> Iterator[Job]:
     """`place` is what stands before a row's number in a message."""
     names = _names(layout.headings)
-    others = [(index, names[index]) for index, heading in enumerate(layout.headings) if heading]
-    blank = {name: "" for index, name in others if index != layout.column}
+    blank = {names[i]: "" for i, heading in enumerate(layout.headings) if heading and i != layout.column}
     for number, cells in rows:
         if number <= layout.header_row or cells == layout.headings:  # files that were joined repeat it
             continue
@@ -42,7 +41,9 @@ def table_jobs(rows: Iterable[Row], layout: Layout, notes: Notes, place: str) ->
         else:
             if len(job) > MAX_JOB_BYTES // 4:
                 check_length(job, f"{place} {number}")
-            columns = blank | {name: str(value) for name, value in zip(names, cells, strict=False) if value}
+            # A no-break space would make two groups of one owner.
+            pairs = zip(names, cells, strict=False)
+            columns = blank | {name: value.replace("\xa0", " ") for name, value in pairs if value}
             if not isinstance(cell, Link):
                 del columns[names[layout.column]]
             yield job, columns or None

@@ -30,13 +30,11 @@ async def endless(reply: Response, reader: StreamReader, writer: StreamWriter) -
 
 
 async def bomb(reply: Response, reader: StreamReader, writer: StreamWriter) -> None:
-    """A megabyte of gzip that unpacks to a gigabyte."""
+    """Gzip without end, in which each 16 kB unpack to 16 MB."""
     gzip = zlib.compressobj(wbits=31)
     writer.write(reply.head(f"Content-Encoding: gzip\r\n{_UNTIL_CLOSED}"))
     writer.write(gzip.compress(reply.body) + gzip.flush(zlib.Z_FULL_FLUSH))
-    for _ in range(64):
-        writer.write(_packed_spaces())
-        await writer.drain()
+    await _repeat(writer, _packed_spaces(), pause=0.05)
 
 
 async def reset(reply: Response, reader: StreamReader, writer: StreamWriter) -> None:

@@ -28,6 +28,7 @@ def saved(rows, delimiter=",", **options):
         saved(ROWS, ";").encode("cp1252"),
         saved(ROWS, "\t").encode("utf-16"),
         saved(ROWS, "|"),
+        saved(ROWS).replace(" ", "\xa0"),
         saved(ROWS, quoting=csv.QUOTE_ALL),
         "sep=;\r\n" + saved(ROWS, ";"),
         saved([["Websites"], [], *ROWS]),

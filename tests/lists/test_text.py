@@ -65,7 +65,7 @@ def test_a_list_as_people_save_it_gives_the_clean_jobs(read, data, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-@pytest.mark.parametrize("word", ["é", "bücher", "Ærø—Åland", "São João", "“Œuvre”", "ß", "€5", "ÉÉÉÉ"])
+@pytest.mark.parametrize("word", ["é", "bücher", "Ærø—Åland", "São João", "“Œuvre”", "ß", "€5", "½", "ÉÉÉÉ"])
 def test_one_accent_far_into_a_list_is_read_rightly(read, encoding, word):
     lines = [f"site{number}.example.org" for number in range(8000)] + [word]
     assert jobs(read("\n".join(lines).encode(encoding))) == lines

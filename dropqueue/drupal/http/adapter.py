@@ -4,8 +4,6 @@ There is no Session. Its work (.netrc, a lasting cookie jar, redirects that read
 environment) is what a visit must not do, and would double the cost of a request.
 """
 
-import http.client
-import io
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -21,32 +19,14 @@ from dropqueue.drupal.http.address import DEFAULT_PORTS, Origin, Target
 from dropqueue.drupal.http.budget import Budget, Flood
 from dropqueue.drupal.http.dialer import PROXY_LOGIN, Dialer
 from dropqueue.drupal.http.faults import Dropped, FetchError, explain
+from dropqueue.drupal.http.head import TolerantResponse
 from dropqueue.drupal.http.proxies import Proxy, proxy_for
 
 HEAD_LIMIT = 128 * 1024
 
 
-class _WholeLines(io.BufferedReader):
-    """Drops a line that was cut short: "Drupal 1" is not what "Drupal 10" set out to say."""
-
-    def readline(self, size: int | None = -1, /) -> bytes:
-        line = super().readline(size)
-        return line if line.endswith(b"\n") or len(line) == size else b""
-
-
-class _Response(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = _WholeLines(self.fp.detach())
-
-    def _read_status(self) -> tuple[str, int, str]:
-        # http.client skips only 100 Continue, and would take 103 Early Hints for the reply.
-        version, status, reason = super()._read_status()  # type: ignore[misc]
-        return version, 100 if status < 200 else status, reason
-
-
 class _Connection(HTTPConnection):
-    response_class = _Response
+    response_class = TolerantResponse
 
     def __init__(self, *, scheme: str, dial: Callable[[], socket.socket], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -59,7 +59,7 @@ class Guard:
         self._reached.add((host, port))
 
     def _place_listed_host(self) -> None:
-        if self._listed_by_proxy:
+        if self._listed_by_proxy and self._open == set(Network):
             for network in self._networks(self._listed_by_proxy):
                 self._open &= _MAY_LEAD_TO[network]
 

@@ -38,8 +38,9 @@ class Identity:
     """One visit's headers and cookies."""
 
     def __init__(self, address: Address, extra: Mapping[str, str]) -> None:
+        checked = (parse_header(f"{name}: {value}") for name, value in extra.items())
         # http.client writes Latin-1, so this puts UTF-8 on the wire.
-        self._secrets = {name: value.encode().decode("latin-1") for name, value in extra.items()}
+        self._secrets = {name: value.encode().decode("latin-1") for name, value in checked}
         if address.credentials:
             self._secrets["Authorization"] = basic(address.credentials)
         # Only the first target: whoever can block HTTPS must not get the secrets by the fallback.

@@ -12,7 +12,7 @@ from dropqueue.drupal.http.faults import explain
 from dropqueue.drupal.http.memory import SMALL_BODY
 
 PAGE_LIMIT = 2 * 1024 * 1024
-_PIECE = 64 * 1024
+_PIECE = 32 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def read_body(
     try:
         if _decodable(response.headers.get("Content-Encoding", "").lower()):
             # Framing, and compressed data that unpacks to nothing, need a bound too.
-            budget.expect(2 * limit + _PIECE)
+            budget.expect(2 * limit + SMALL_BODY)
             fault = _copy(response, body, limit, reserve)
     except DecodeError:
         fault = "the compressed body is damaged"
@@ -63,11 +63,12 @@ def _decodable(encoding: str) -> bool:
 
 
 def _copy(response: HTTPResponse, body: io.BytesIO, limit: int, reserve: Callable[[int], bool]) -> str | None:
+    stated = None if "Content-Encoding" in response.headers else response.length_remaining
     while piece := response.read1(_PIECE, decode_content=True):
         size = body.tell()
         body.write(piece[: limit - size])
         if size + len(piece) > limit:
             return f"the reply is larger than {limit:,} bytes"
-        if size <= SMALL_BODY < body.tell() and not reserve(limit):
+        if size <= SMALL_BODY < body.tell() and not reserve(min(stated or limit, limit) - SMALL_BODY):
             return "too many large pages arrived at once"
     return None

@@ -12,7 +12,7 @@ from dropqueue.drupal.http.budget import Budget
 from dropqueue.drupal.http.dialer import Dialer
 from dropqueue.drupal.http.faults import FetchError, InvalidAddress, NoConnection
 from dropqueue.drupal.http.headers import Identity
-from dropqueue.drupal.http.memory import Share
+from dropqueue.drupal.http.memory import SMALL_BODY, Share
 from dropqueue.drupal.http.reply import PAGE_LIMIT, Reply, read_body
 
 MAX_REDIRECTS = 20
@@ -73,6 +73,9 @@ class Visit:
             except NoConnection as plain:
                 cause = str(plain) if str(plain) == str(secure) else f"HTTPS: {secure}; HTTP: {plain}"
                 raise FetchError(cause, secure.passing or plain.passing) from None
+            if response.status == 400:  # how a TLS port turns plain HTTP away
+                response.close()
+                raise FetchError(f"HTTPS: {secure}; HTTP: the server answered 400", secure.passing) from None
         return self._follow(target, response, PAGE_LIMIT, allow)
 
     def get(self, url: str, *, limit: int = PAGE_LIMIT, allow: Callable[[str], bool] = _anywhere) -> Reply:
@@ -123,7 +126,7 @@ class Visit:
     def _read(self, response: HTTPResponse, limit: int) -> tuple[bytes, str | None]:
         held = self._memory.size
         body, fault = read_body(response, self._budget, limit, self._reserve)
-        self._memory.shrink_to(held + len(body))
+        self._memory.shrink_to(held + max(len(body) - SMALL_BODY, 0))
         return body, fault
 
     def _reserve(self, size: int) -> bool:
