@@ -63,7 +63,7 @@ def names_addresses(cell: str) -> bool:
 
 
 def plain_name(heading: str) -> str:
-    return " ".join(re.sub(r"[-_:*]", " ", heading).casefold().split())
+    return " ".join(re.sub(r"[-_:*()]", " ", heading).casefold().split())
 
 
 def is_comment(cells: list[str]) -> bool:

@@ -42,8 +42,11 @@ def find_layout(sample: list[Row], wanted: str | None) -> Layout:
     if width > MAX_COLUMNS:
         raise DropqueueError(f"a table may have at most {MAX_COLUMNS:,} columns")
     column = _guess(headings, rows) if wanted is None else _look_up(wanted, headings, width)
-    if not cell_at(headings, column) and not any(map(names_addresses, headings)):
-        number, headings = 0, []  # that was a row with no address, not a header
+    heading = cell_at(headings, column)
+    if not (any(map(names_addresses, headings)) or _is_wanted(heading, wanted)) and (
+        not heading or (heading.islower() and not "".join(headings).islower())
+    ):
+        number, headings = 0, []  # that was a row with no address, or with an intranet name
     return Layout(number, headings, column)
 
 
@@ -59,8 +62,12 @@ def find_header(sample: list[Row], wanted: str | None) -> Row:
         if any(is_address(cell if named else address_in(cell)) for cell in cells):
             fullest_with_address = max(fullest_with_address, len(cells))
         elif len(cells) > fullest_with_address:
-            wordy = any_addresses and not fullest_with_address and not any(map(_is_data, cells))
-            if (named or wordy) if len(cells) > 1 else (named and only_titles_above):
+            wordy = not fullest_with_address and not any(map(_is_data, cells))
+            if len(cells) > 1 and any_addresses:
+                fits = named or wordy
+            else:  # with so little to go by, a script's argument must not pass for a header
+                fits = named and only_titles_above and (wordy or wanted is not None)
+            if fits:
                 choices.append(((len(cells) > 1, named, len(cells)), row))
         only_titles_above &= " " in cells[0] or cells[0][0].isupper()  # not an intranet name
     return max(choices, key=lambda choice: choice[0])[1] if choices else (0, [])

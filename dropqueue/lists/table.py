@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from unicodedata import normalize
 
 from dropqueue.lists.cells import Link, Row, address_in, is_address, is_comment, letter
 from dropqueue.lists.jobs import Job, Notes, check_length
@@ -41,12 +42,16 @@ def table_jobs(rows: Iterable[Row], layout: Layout, notes: Notes, place: str) ->
         else:
             if len(job) > MAX_JOB_BYTES // 4:
                 check_length(job, f"{place} {number}")
-            # A no-break space would make two groups of one owner.
             pairs = zip(names, cells, strict=False)
-            columns = blank | {name: value.replace("\xa0", " ") for name, value in pairs if value}
+            columns = blank | {name: _usual(value) for name, value in pairs if value}
             if not isinstance(cell, Link):
                 del columns[names[layout.column]]
             yield job, columns or None
+
+
+def _usual(value: str) -> str:
+    """One spelling for text that looks the same, or a report would make two groups of one owner."""
+    return normalize("NFC", value.replace("\xa0", " "))
 
 
 def _names(headings: list[str]) -> list[str]:

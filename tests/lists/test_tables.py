@@ -28,6 +28,7 @@ def saved(rows, delimiter=",", **options):
         saved(ROWS, ";").encode("cp1252"),
         saved(ROWS, "\t").encode("utf-16"),
         saved(ROWS, "|"),
+        saved(ROWS).replace("ü", "u\u0308"),
         saved(ROWS).replace(" ", "\xa0"),
         saved(ROWS, quoting=csv.QUOTE_ALL),
         "sep=;\r\n" + saved(ROWS, ";"),
@@ -63,6 +64,7 @@ def test_the_address_column_is_found_under_any_heading_in_any_place(read, headin
         ("Staging URL,URL\ntest.example.org,example.org", "example.org"),
         ("Site,URL\nLibrary,example.org", "example.org"),
         ("Owner,Host\nAnna,intranet", "intranet"),
+        ("Repo,Website (URL)\nhttps://git.example.org/a,example.org", "example.org"),
         ("#,URL\n#1,example.org", "example.org"),
         ("Owner,URL\n#N/A,example.org", "example.org"),
         ("Owner,URL\nAnna,https://anna:pw@example.org", "https://anna:pw@example.org"),
@@ -126,6 +128,10 @@ def test_rows_that_give_no_job_are_reported(read):
         "1 job from column URL; skipped 2 rows with no address (line 2, line 4); "
         "skipped 1 row commented out with # (line 5)"
     )
+
+
+def test_a_first_row_with_an_intranet_name_is_not_taken_for_a_header(read):
+    assert [job for job, _ in read("wiki,Anna\nexample.org,Bob\n", "sites.csv")] == ["wiki", "example.org"]
 
 
 def test_a_first_row_with_no_address_is_not_taken_for_a_header(read):

@@ -89,6 +89,8 @@ def test_a_character_across_two_blocks_is_read_rightly(read, encoding, shift):
         ["in.txt,out.txt", "photo.jpg,200"],
         ["a\tb", "c;d", 'say "hi", twice', '"quoted"', "x # y"],
         ["url", "alma", "korte"],
+        ["a,b", "site,name", "c,d"],
+        ["page,1", "page,2"],
         ["intranet", "wiki", "web", "example.org", "example.net"],
         ["not a site, really", "example.org", "example.net", "anna@example.org"],
         ['{"url": "https://example.org", "depth": 2}', '{"url": "https://example.net", "depth": 3}'],
