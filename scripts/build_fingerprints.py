@@ -68,7 +68,9 @@ def choose_files(files: list[Candidate], versions: list[str]) -> list[Candidate]
     def separate(one: int, other: int) -> None:
         differing = [file for file in files if file.digests[one] != file.digests[other]]
         differing.sort(key=lambda file: ABSENT in (file.digests[one], file.digests[other]))
-        for file in differing[:SPARES]:
+        # A style sheet too, for sites whose scripts are minified.
+        sheets = [file for file in differing if file.path.endswith(".css")]
+        for file in differing[:SPARES] + sheets[:1]:
             chosen.add(file.path)
             # A missing file counts only beside one that is served.
             for index in (one, other):

@@ -26,7 +26,7 @@ _SUPPORT_TERM = datetime.timedelta(days=365)
 class History(NamedTuple):
     releases: dict[str, datetime.date | None]
     insecure: set[str]
-    supported: set[str] | None  # branches; None where the feed does not say
+    supported: set[str]  # branches; empty where the feed does not say
 
 
 class _Vulnerabilities(msgspec.Struct):
@@ -86,7 +86,7 @@ def read_history(text: bytes) -> History:
     branches = {
         branch.strip().rstrip(".") for branch in project.findtext("supported_branches", "").split(",")
     }
-    return History(releases, insecure, branches - {""} or None)
+    return History(releases, insecure, branches - {""})
 
 
 def _date(seconds: str) -> datetime.date | None:
@@ -96,18 +96,19 @@ def _date(seconds: str) -> datetime.date | None:
 
 
 def _support_ends(
-    data: ReleaseData, releases: dict[str, datetime.date], supported: set[str] | None, today: datetime.date
+    data: ReleaseData, releases: dict[str, datetime.date], supported: set[str], today: datetime.date
 ) -> dict[str, datetime.date | None]:
     """The feed lists the supported branches without dates. Support lasts a year, to the minor after next."""
     ends = dict(data.support_ends)
+    newest = max(map(version_key, supported), default=())  # the feed cannot speak for branches beyond it
     for branch in dict.fromkeys(branch_of(version) for version in releases if major_of(version) >= 8):
         major, minor, *_ = version_key(branch)
         opened = releases.get(f"{branch}.0")
         end = ends.get(branch) or (opened and opened + _SUPPORT_TERM)
         ended = end is not None and end <= today
-        if supported is not None and (branch in supported or str(major) in supported):
+        if branch in supported or str(major) in supported:
             end = None if ended else end
-        elif supported is not None and not (ended and ends.get(branch)):
+        elif version_key(branch) < newest and not (ended and ends.get(branch)):
             end = min(releases.get(f"{major}.{minor + 2}.0", today), today)
         ends[branch] = end
     return ends

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from dropqueue.drupal.versions import branch_of, within
+from dropqueue.drupal.versions import branch_of, next_release, within
 from dropqueue.errors import DropqueueError
 
 FORMAT = 1
@@ -45,6 +45,7 @@ def digest(content: bytes) -> str:
 class File:
     path: str
     folder: str
+    kind: str  # .js or .css
     kilobytes: int
     variants: dict[str, int]  # the releases that have each digest
     present: int
@@ -63,6 +64,10 @@ class Fingerprints:
         self.releases = stored.releases
         self.bits = {version: 1 << index for index, version in enumerate(stored.releases)}
         self.frontier = [(self.bits[newest], (first, below)) for newest, first, below in stored.frontier]
+        # The releases of branches that may still get more.
+        self.recent = 0
+        for newest, _, _ in stored.frontier:
+            self.recent |= self._between(branch_of(newest), next_release(newest))
         self.files = {path: self._file(path, line) for path, line in stored.files.items()}
         # Sites on one release take the same steps, so each answer is worked out once.
         self.between = lru_cache(256)(self._between)
@@ -81,7 +86,8 @@ class Fingerprints:
             if name != ABSENT:
                 variants[name] = variants.get(name, 0) | end - start
             end = start
-        return File(path, path.rpartition("/")[0], int(kilobytes), variants, sum(variants.values()))
+        folder, kind = path.rpartition("/")[0], path[path.rindex(".") :]
+        return File(path, folder, kind, int(kilobytes), variants, sum(variants.values()))
 
     def _between(self, first: str, below: str) -> int:
         return sum(bit for version, bit in self.bits.items() if within(version, first, below))
@@ -101,7 +107,7 @@ class Fingerprints:
         return first if first == last else f"{first} to {last}"
 
     def _usable(self, avoid: frozenset[str]) -> Iterator[File]:
-        return (file for file in self.files.values() if file.path not in avoid and file.folder not in avoid)
+        return (file for file in self.files.values() if avoid.isdisjoint((file.path, file.folder, file.kind)))
 
     def _best_split(self, releases: int, avoid: frozenset[str]) -> File | None:
         """The file that is expected to leave the fewest of `releases`; None if no file tells any apart.

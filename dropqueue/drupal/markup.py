@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 # No real page has more of the tags that are reported, nor a tag with more attributes worth reading.
-MAX_TAGS = 2000
+MAX_TAGS = 10_000
 _MAX_TAG_BYTES = 4096
 _MARKER = b"data-drupal-"
 

@@ -103,12 +103,12 @@ class _Naming:
         if not within(statement.version, *self.span) or (stated and not self.files.supports(stated)):
             self.evidence.append(f"conflict: {statement}, but the site's other files do not")
             return None
-        seen = self.files.seen.values()
-        if Seen.UNKNOWN in seen and Seen.KNOWN not in seen:
+        checked = self.files.recognised
+        if not checked and Seen.UNKNOWN in self.files.seen.values():
             self.evidence.append(f"{statement}, which may be out of date: the files are rewritten")
             self.files.add(-(stated & -stated))
             return None
-        self.evidence.append(str(statement) + ("" if Seen.KNOWN in seen else ", with no file to check it by"))
+        self.evidence.append(str(statement) + ("" if checked else ", with no file to check it by"))
         if not stated:
             return Answer(major_of(statement.version), statement.releases)
         return self.tell_apart(statement)
@@ -116,13 +116,21 @@ class _Naming:
     def from_maintenance_pages(self) -> Answer | None:
         if not self.could_be(NEW):
             return None
-        safe = not self.could_be(INSTALLER_HARMS) or (
-            self.could_be(("8.9", ANY[1])) and statements.changelog_clears_installer(self.site)
-        )
-        for path in (INSTALLER, AUTHORIZER) if safe else (AUTHORIZER,):
+        for path in (INSTALLER, AUTHORIZER) if self.installer_is_safe() else (AUTHORIZER,):
             if answer := self.accept(statements.on_maintenance_page(self.site, path)):
                 return answer
+            reply = self.site.once(path)
+            if reply and reply.status == 403:
+                break  # rules that deny one of these pages usually deny both
         return None
+
+    def installer_is_safe(self) -> bool:
+        if version_key(self.span[0]) >= version_key(INSTALLER_HARMS[1]):
+            return True
+        at_risk = self.table.between(*INSTALLER_HARMS)
+        if at_risk and self.files.recognised:
+            return not self.files.nearly_fits & at_risk
+        return statements.changelog_clears_installer(self.site)
 
     def from_files(self) -> Answer:
         if self.files.conflict:

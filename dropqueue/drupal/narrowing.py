@@ -4,9 +4,9 @@ from enum import Enum, auto
 
 from dropqueue.drupal.fingerprints import File, Fingerprints, digest
 from dropqueue.drupal.http import Reply
-from dropqueue.drupal.page import Span
+from dropqueue.drupal.page import NEW, Span
 from dropqueue.drupal.site import Site, is_file
-from dropqueue.drupal.versions import major_of, version_key
+from dropqueue.drupal.versions import version_key
 
 # A site that gives nothing usable this many times in a row denies or rewrites its files.
 _PATIENCE = 3
@@ -28,13 +28,16 @@ class Narrowing:
         self.scope = table.between(*span)
         self.seen: dict[str, Seen] = {}
         self._clues: list[int] = []  # the releases that each piece of evidence allows
-        self._digests: list[int] = []  # those clues that come from a file's content
-        self._avoid: frozenset[str] = frozenset()  # paths and folders
+        self._avoid: frozenset[str] = frozenset()  # paths, folders and kinds
         self._served: set[str] = set()  # folders
         self._misses = 0
 
     def add(self, releases: int) -> None:
         self._clues.append(releases)
+
+    @property
+    def recognised(self) -> bool:
+        return Seen.KNOWN in self.seen.values()
 
     @property
     def conflict(self) -> bool:
@@ -49,6 +52,11 @@ class Narrowing:
                 fits |= self._nearest(clue & self.scope)
         return fits
 
+    @property
+    def nearly_fits(self) -> int:
+        """Those that would fit too if one file were patched."""
+        return self.fits | self._by_faults(self.scope)[1]
+
     def _by_faults(self, releases: int) -> list[int]:
         """Element n holds those of `releases` that at most n clues contradict."""
         levels = [releases] * (len(self._clues) + 2)
@@ -60,7 +68,7 @@ class Narrowing:
         return next(filter(None, self._by_faults(releases)), 0)
 
     def _worth_asking(self, spare: int = 0) -> bool:
-        patience = _PATIENCE * (2 if self._digests else 1)
+        patience = _PATIENCE * (2 if self.recognised else 1)
         return self._misses < patience and self._site.requests_left > spare
 
     def narrow(self, spare: int = 0) -> None:
@@ -76,8 +84,11 @@ class Narrowing:
     def confirm(self, spare: int = 0) -> None:
         """Test the answer against the releases that a single file ruled out, as that file may be patched."""
         levels = self._by_faults(self.scope)
-        if self._digests and levels[0] and self._worth_asking(spare):
-            if file := self._table.best_check(levels[0], levels[1] & ~levels[0], self._avoid):
+        if self.recognised and levels[0] and self._worth_asking(spare):
+            fits, rivals = levels[0], levels[1] & ~levels[0]
+            older = rivals & (fits - 1)  # patches come from later releases
+            check = self._table.best_check
+            if file := check(fits, older, self._avoid) or check(fits, rivals, self._avoid):
                 self.ask(file)
             self.narrow(spare)
 
@@ -87,7 +98,7 @@ class Narrowing:
         while self._misses < _PATIENCE - 1 and self._site.requests_left > 0 and self.fits & stated:
             rivals = self.fits & later
             file = self._table.best_check(stated, rivals, self._avoid)
-            if not file and not self._digests:
+            if not file and not self.recognised:
                 file = self._table.best_check(stated, self.scope & ~stated, self._avoid)
             # What is left differs at most by files that it adds.
             file = file or (self._table.best_split(stated | rivals, self._avoid) if rivals else None)
@@ -108,10 +119,9 @@ class Narrowing:
             holders = file.variants.get(digest(reply.body))
             seen = Seen.KNOWN if holders else Seen.UNKNOWN
             if holders:
-                self._digests.append(holders)
                 self.add(holders)
                 span = self._table.describe(holders & self.scope or holders)
-                self._evidence.append(f"{file.path} is that of {span}")
+                self._evidence.append(f"{file.path} matches {span}")
             else:
                 self._evidence.append(f"{file.path} matches no known release")
         self.seen[file.path] = seen
@@ -120,6 +130,10 @@ class Narrowing:
         # The whole module or theme may be deleted or denied. Core cannot do without misc/.
         if file.folder not in self._served and not file.folder.endswith("misc"):
             self._avoid |= {file.folder}
+        # A CDN may minify scripts and leave style sheets alone, or the reverse.
+        alike = [other for path, other in self.seen.items() if path.endswith(file.kind)]
+        if alike == [Seen.UNKNOWN] * 2:
+            self._avoid |= {file.kind}
         return seen
 
     def _weigh_absence(self, file: File, releases: int) -> None:
@@ -142,20 +156,16 @@ class Narrowing:
     def unseen(self) -> tuple[Span, ...]:
         """The ranges beyond the table that the site may be in."""
         fits = self.fits
-        first, below = map(version_key, self._span)
-        odd = self.conflict or any(seen in (Seen.UNKNOWN, Seen.MISSING) for seen in self.seen.values())
-        ranges = []
-        for newest, (start, end) in self._table.frontier:
-            low, high = max(start, self._span[0], key=version_key), min(end, self._span[1], key=version_key)
-            in_span = version_key(start) < below and first < version_key(end)
-            if in_span and (newest & fits or not self.scope or (odd and self._may_follow(newest))):
-                ranges.append((low, high))
-        return tuple(ranges)
-
-    def _may_follow(self, newest: int) -> bool:
-        """Whether a successor of `newest` could have these files: each one kept, or backported."""
-        if major_of(self._table.describe(newest)) < 8:
-            sources = newest
-        else:
-            sources = sum({bit for bit, _ in self._table.frontier if bit >= newest})
-        return all(holders & sources for holders in self._digests)
+        first, below = self._span
+        odd = self.conflict or any(
+            seen is Seen.UNKNOWN or (seen is Seen.MISSING and not fits & ~self._table.files[path].present)
+            for path, seen in self.seen.items()
+        )
+        # Later releases may undo a change, so odd files on a live branch open every line above it too.
+        live = fits & self._table.recent & self._table.between(*NEW) if odd else 0
+        return tuple(
+            (max(start, first, key=version_key), min(end, below, key=version_key))
+            for newest, (start, end) in self._table.frontier
+            if version_key(start) < version_key(below) and version_key(first) < version_key(end)
+            if newest & fits or live & (newest - 1) or not self.scope
+        )

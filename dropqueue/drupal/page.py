@@ -105,7 +105,7 @@ class _Reader:
     def generator(self, value: str, where: str) -> None:
         self.page.backdrop |= value.startswith("Backdrop")
         if match := _GENERATOR.search(value):
-            self.page.strong[f"{where} says {match[0].strip(', (;')}"] = ANY
+            self.page.strong[f'"{match[0].strip(", (;")}" in {where}'] = ANY
             if match[1]:
                 self.page.majors.add(int(match[1]))
 
@@ -153,12 +153,12 @@ class _Reader:
         page = self.page
         if b"drupal-settings-json" in tag.source:
             if tag.attributes().get("data-drupal-selector") == "drupal-settings-json":
-                self.settings(tag.content, 0, "Drupal's settings", NEW)
+                self.settings(tag.content, 0, "drupalSettings", NEW)
         elif _ASSET_WORDS.search(tag.source):
             self.asset(tag.attributes().get("src", ""))
         elif b"json" not in tag.source and b"text/template" not in tag.source:
             if match := _SETTINGS.search(tag.content):
-                span = ("7", "8") if b'"ajaxPageState"' in tag.content else OLD
+                span = ("7", "8") if b'"ajaxPageState"' in tag.content else ("6", "8")
                 self.settings(tag.content, match.start(), "Drupal.settings", span)
             page.backdrop |= bool(_BACKDROP.search(tag.content, 0, 200))
 
@@ -189,7 +189,7 @@ class _Reader:
             if "delta=" in query and "include=" in query:
                 signs["aggregates in the style of 10.1 and later"] = ("10.1", NO_END)
             else:
-                signs["Drupal's names for aggregates"] = ("0", "8") if aggregate[1] else ("7", NO_END)
+                signs["Drupal's names for aggregates"] = ("6", "7") if aggregate[1] else ("7", NO_END)
         if match := _ASSET.search(path):
             self.asset_bases.setdefault(path[: match.start() + 1], own and not match["contrib"])
             self.page.hinted |= own
@@ -213,7 +213,8 @@ class _Reader:
         version = query.partition("&")[0].removeprefix("v=")
         if query.startswith("v=") and "." in version and is_version(version) and _VERSIONED.match(name):
             major = major_of(version)
-            if major >= 8 if name.startswith("core/") else major == 7:
+            whole = version.count(".") == 2 or version.endswith("-dev")
+            if (major >= 8 and whole) if name.startswith("core/") else major == 7:
                 (self.page.versions if own else self.foreign_versions).setdefault(version, name[:200])
 
     def finish(self) -> Page:

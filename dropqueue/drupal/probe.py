@@ -75,12 +75,12 @@ def _look_for_main_script(site: Site, page: Page) -> None:
     for path, span in MAIN_SCRIPTS.items():
         reply = site.once(path)
         if reply and is_file(reply) and b"Drupal.behaviors" in reply.body and b"Backdrop" not in reply.body:
-            page.strong[f"the site serves {path}"] = span
+            page.strong[f"the script {path}"] = span
             return
 
 
 def _describe(reply: Reply, page: Page, site: Site) -> list[str]:
-    lines = list(page.signs)[:_SIGNS_SHOWN]
+    lines = ["signs of Drupal: " + ", ".join(list(page.signs)[:_SIGNS_SHOWN])]
     if reply.status == 503 and (
         "maintenance-page" in page.body_classes or "maintenance" in page.title.lower()
     ):
