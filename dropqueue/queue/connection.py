@@ -1,5 +1,6 @@
 """Talks to Redis: runs the Lua scripts, and turns every fault into a one-line error."""
 
+import os
 import time
 from collections.abc import Callable
 from functools import cache
@@ -28,6 +29,9 @@ class BatchChanged(DropqueueError):
     """Finished jobs were moved while they were being read."""
 
 
+OnWait = Callable[[RedisAway], None]
+
+
 @cache
 def _source(name: str) -> str:
     folder = Path(__file__).with_name("lua")
@@ -42,7 +46,8 @@ def _source(name: str) -> str:
 class Connection:
     """One set of the three lists. Nothing is sent twice unless the caller asks: see `insist`."""
 
-    def __init__(self, url: str, password: str | None = None, *, lane: str = "") -> None:
+    def __init__(self, url: str | None, password: str | None = None, *, lane: str = "") -> None:
+        url = url or os.environ.get("DROPQUEUE_REDIS_URL") or DEFAULT_URL
         try:
             self.client = redis.Redis.from_url(
                 url, password=password, socket_timeout=5, socket_connect_timeout=2, protocol=2
@@ -93,13 +98,16 @@ class Connection:
         return (RedisAway if passing else DropqueueError)(f"Redis at {self.address} answered: {reply}")
 
 
-def insist(call: Callable[[], T], seconds: float = 60) -> T:
-    """Repeat a call that is harmless to repeat until Redis answers it."""
+def insist(call: Callable[[], T], seconds: float = 60, on_wait: OnWait | None = None) -> T:
+    """Repeat a call that is harmless to repeat until Redis answers it. `on_wait` hears the first fault."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return call()
-        except RedisAway:
+        except RedisAway as error:
             if time.monotonic() > deadline:
                 raise
+            if on_wait:
+                on_wait(error)
+                on_wait = None
             time.sleep(0.1)

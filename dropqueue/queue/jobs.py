@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 
 from dropqueue.errors import DropqueueError
-from dropqueue.queue.connection import DEFAULT_URL, Connection, RedisAway, insist
+from dropqueue.queue.connection import Connection, OnWait, RedisAway, insist
 from dropqueue.queue.lane import Lane
 from dropqueue.queue.reading import PAGE, Snapshot
 from dropqueue.queue.states import FAILED
@@ -41,7 +41,7 @@ def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], list[bytes]]]:
 
 class Queue(Lane):
     def __init__(self, url: str | None = None, password: str | None = None) -> None:
-        super().__init__(Connection(url or os.environ.get("DROPQUEUE_REDIS_URL") or DEFAULT_URL, password))
+        super().__init__(Connection(url, password))
 
     def add(self, jobs: Iterable[Job]) -> int:
         """LPUSH each job, or each (job, columns) pair, exactly once. Returns how many."""
@@ -79,17 +79,18 @@ class Queue(Lane):
                 return batch
         raise DropqueueError(f"there is no batch {number}; `dropqueue batches` lists them")
 
-    def reset(self, token: str = "", *, patience: float = 0.2) -> Batch | None:
+    def reset(self, token: str = "", *, patience: float = 0.2, on_wait: OnWait | None = None) -> Batch | None:
         """Empty the lists into an archived batch and return it; None if nothing was archived.
 
         Unfinished work stays where it is if `token` is the one that the last reset gave.
         """
-        number = insist(partial(self._redis.script, "reset", os.urandom(12).hex(), token), patience)
+        number = insist(partial(self._redis.script, "reset", os.urandom(12).hex(), token), patience, on_wait)
         return None if number is None else insist(partial(self.batch, int(number)), patience)
 
     def token(self) -> str:
         """What the monitor gave at its last reset."""
-        return (self._redis.command("HGET", self._redis.prefix + "meta", "token") or b"").decode()
+        token = insist(partial(self._redis.command, "HGET", self._redis.prefix + "meta", "token"), 5)
+        return (token or b"").decode()
 
     def resume(self, number: int | None = None) -> Batch:
         """Bring an archived batch back into the lists, by default the latest with unfinished jobs."""

@@ -52,8 +52,8 @@ class Lease:
     def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
         return _claimed(self._redis.script("recall", *tickets))
 
-    def start(self, tickets: Iterable[bytes], info: bytes = b"") -> None:
-        self._redis.script("start", info, *tickets)
+    def start(self, tickets: Iterable[bytes]) -> None:
+        self._redis.script("start", "", *tickets)
 
     def finish(self, results: Iterable[Finish]) -> int:
         accepted: int = self._redis.script("finish", self.worker, *[part for one in results for part in one])
@@ -62,10 +62,11 @@ class Lease:
     def postpone(self, tickets: Iterable[bytes]) -> None:
         self._redis.script("postpone", *tickets)
 
-    def beat(self, slots: int) -> tuple[set[bytes], set[str]]:
-        """The tickets that this worker owns, and the tasks that were asked to stop."""
+    def beat(self, slots: int) -> tuple[set[bytes], dict[str, str]]:
+        """The tickets that this worker owns, and the state that each task was asked to stop in."""
         owned, stops = self._redis.script("beat", self.worker, slots)
-        return set(owned), {task.decode(errors="replace") for task in stops}
+        words = [word.decode(errors="replace") for word in stops]
+        return set(owned), dict(zip(words[0::2], words[1::2], strict=True))
 
     def leave(self, *, died: bool = False) -> int:
         """Put every job held at the front of `queue`, and return how many."""

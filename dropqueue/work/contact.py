@@ -9,7 +9,7 @@ from threading import Lock
 from dropqueue.queue import RedisAway
 from dropqueue.queue.lane import Lane
 from dropqueue.text import count
-from dropqueue.work.log import log
+from dropqueue.work.log import log, log_outage
 
 LEASE = 10.0  # seconds of silence after which a worker counts as dead
 STRAY_AFTER = 300.0
@@ -39,7 +39,7 @@ class Contact:
         except RedisAway as error:
             self._last_sweep = float("-inf")
             if self._away.acquire(blocking=False):
-                log(f"Waiting for Redis: {error}")
+                log_outage(error)
             time.sleep(pause)
 
     def sweep(self, lost_pop_by: str | None = None) -> None:

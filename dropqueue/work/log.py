@@ -16,3 +16,7 @@ def brief(text: str, length: int) -> str:
     """Masks before it cuts: half a URL would no longer show where its password is."""
     text = printable(text[: length + 2048])
     return text if len(text) <= length else text[:length] + "..."
+
+
+def log_outage(error: Exception) -> None:
+    log(f"Waiting for Redis: {error}")

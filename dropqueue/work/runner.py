@@ -10,7 +10,7 @@ from dropqueue.queue.lease import Claimed
 class Attempt:
     """One try at one job. The worker sets the flags and the runner reads them."""
 
-    __slots__ = ("cancelled", "errors", "host", "job", "marked", "started", "stop_asked", "ticket")
+    __slots__ = ("cancelled", "errors", "host", "job", "marked", "started", "stop_as", "ticket")
 
     def __init__(self, claimed: Claimed) -> None:
         self.ticket = claimed.ticket
@@ -20,7 +20,7 @@ class Attempt:
         self.started = 0.0  # monotonic; 0 unless it is running
         self.marked = False  # Redis knows that it is Running
         self.cancelled = False  # its result is no longer wanted: end it now
-        self.stop_asked = False  # a user asked for this task to stop
+        self.stop_as: str | None = None  # a user asked for this task to stop, in that state
 
     def overdue(self, limit: float | None) -> bool:
         started = self.started

@@ -21,6 +21,10 @@ _POLL = 0.05
 _TERM_TO_KILL = 0.2
 
 
+def output_tail(output: bytes) -> str:
+    return mask(output[-OUTPUT_TAIL - _MARGIN :].decode(errors="replace"))[-OUTPUT_TAIL:]
+
+
 class Script(Runner):
     kind = "script"
     concurrency = 1
@@ -56,7 +60,7 @@ class Script(Runner):
             killed = process.poll() is None
             if killed:
                 _end_group(process)
-        output = mask(tail.decode(errors="replace"))[-OUTPUT_TAIL:]
+        output = output_tail(tail)
         status = process.returncode
         answer = msgspec.json.encode({"exit_status": None if killed else status, "output": output})
         if killed:

@@ -140,7 +140,7 @@ class Worker:
         self._next_beat = time.monotonic() + self._beat_every
         for ticket, attempt in held.items():
             attempt.cancelled |= ticket not in owned
-            attempt.stop_asked = attempt.job in stops
+            attempt.stop_as = attempt.stop_as or stops.get(attempt.job)
         self._slots.forget(held.keys() - owned)
         self._mark_running([one for one in held.values() if one.started and not one.marked])
         unknown = owned - held.keys()

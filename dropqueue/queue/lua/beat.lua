@@ -3,4 +3,4 @@
 
 call('ZADD', WORKERS, NOW, ARGV[2])
 call('HSET', PREFIX .. 'slots', ARGV[2], ARGV[3])
-return {call('SMEMBERS', owned_key(ARGV[2])), call('SMEMBERS', PREFIX .. 'stops')}
+return {call('SMEMBERS', owned_key(ARGV[2])), call('HGETALL', STOPS)}

@@ -6,7 +6,8 @@
 --   done               finished, oldest first
 --
 -- All other keys only describe those jobs, and start with PREFIX:
---   meta               hash: format, batch (the live one), last_id, token, revision
+--   meta               hash: format, batch (the live one), last_id, revision (changes when finished jobs move),
+--                      token, reset_by and reset_to (of the last reset), fleet (tasks' container label)
 --   active             hash: ticket -> record, for the jobs in `run`
 --   owned:WORKER       set of the tickets that a worker holds
 --   delayed            sorted set of tickets in `active` that wait for a retry, by due time
@@ -21,7 +22,7 @@
 --   N:failed           how many of those failed
 --   N:queue, N:done    the lists of an archived batch
 --   specs, latest      tasks only: hashes from UUID to spec, and to newest record
---   stops              tasks only: set of the UUIDs that were asked to stop
+--   stops              tasks only: hash from UUID to the state that it was asked to stop in
 --
 -- A record is JSON. A ticket names one attempt, and is the fence: once a job has moved on, its old
 -- ticket is not in `active`, so a late or repeated call does nothing.
@@ -30,7 +31,7 @@ local call = redis.call
 local QUEUE, RUN, DONE = KEYS[1], KEYS[2], KEYS[3]
 local PREFIX = ARGV[1]
 local META, ACTIVE, WORKERS = PREFIX .. 'meta', PREFIX .. 'active', PREFIX .. 'workers'
-local DELAYED, SUSPECTS = PREFIX .. 'delayed', PREFIX .. 'suspects'
+local DELAYED, SUSPECTS, STOPS = PREFIX .. 'delayed', PREFIX .. 'suspects', PREFIX .. 'stops'
 local TASKS = QUEUE ~= 'queue'
 local LOSSES_TO_SUSPECT = 2
 
@@ -130,14 +131,15 @@ end
 -- Searches from the right, where the oldest jobs are.
 local function leave_run(job) return call('LREM', RUN, -1, job) == 1 end
 
-local function asked_to_stop(job) return TASKS and call('SISMEMBER', PREFIX .. 'stops', job) == 1 end
-
 -- Ends a job for good, and returns its entry for RESULTS.
 local function conclude(record, state, answer)
   change(record, state)
   record.finished = NOW
   if state == 'Failed' then call('INCR', batch_key(batch, 'failed')) end
-  if TASKS then call('SREM', PREFIX .. 'stops', record.job) end
+  if TASKS then
+    call('HDEL', STOPS, record.job)
+    if answer ~= 'null' then record.info = answer end
+  end
   return publish(record) .. '\n' .. answer
 end
 
@@ -163,8 +165,9 @@ local function put_back(ticket, record, push, lost)
   -- A container cannot crash its worker, so a task is never blamed for a loss.
   if lost and not TASKS then record.losses = (record.losses or 0) + 1 end
   local losses = record.losses or 0
-  if asked_to_stop(record.job) then
-    move_to_done(record, 'Completed')
+  local stop_as = TASKS and call('HGET', STOPS, record.job)
+  if stop_as then
+    move_to_done(record, stop_as)
   elseif losses > LOSSES_TO_SUSPECT then
     record.error = 'its worker died ' .. losses .. ' times, the last time with no other job running'
     record.losses = losses - 1 -- the count is of the tries before the last

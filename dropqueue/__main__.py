@@ -1,0 +1,3 @@
+from dropqueue.cli import main
+
+main()

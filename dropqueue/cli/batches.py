@@ -1,0 +1,78 @@
+"""`retry`, `reset`, `resume` and `batches`."""
+
+import time
+from pathlib import Path
+
+import click
+import msgspec
+
+from dropqueue.cli import options, reporting
+from dropqueue.drupal.finding import Finding
+from dropqueue.queue import Queue
+from dropqueue.queue.states import FAILED
+from dropqueue.queue.views import Entry
+from dropqueue.text import count
+from dropqueue.work.reset import set_aside
+
+NUMBER = click.IntRange(1)
+
+
+@click.command()
+@options.option("--blocked", is_flag=True, help="Also the sites that refused the probe.")
+@options.queue
+def retry(blocked: bool, queue: Queue) -> None:
+    """Queue the failed and unreachable jobs again."""
+
+    def wanted(entry: Entry) -> bool:
+        if entry.state == FAILED:
+            return True
+        probed = blocked and entry.kind == "probe"
+        return probed and msgspec.json.decode(entry.answer, type=Finding).outcome == "blocked"
+
+    click.echo(f"Queued {count(queue.retry(wanted), 'job')} again")
+
+
+@click.command()
+@options.queue
+def reset(queue: Queue) -> None:
+    """Empty the lists into an archived batch."""
+    archived = queue.reset()
+    click.echo(set_aside(archived) if archived else "The lists are empty")
+
+
+@click.command()
+@click.argument("batch", type=NUMBER, required=False)
+@options.queue
+def resume(batch: int | None, queue: Queue) -> None:
+    """Bring an archived batch back, and run its unfinished jobs."""
+    back = queue.resume(batch)
+    click.echo(
+        f"Queued {count(back.unfinished, 'job')} of batch {back.number}, beside {back.finished:,} finished"
+    )
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["list", "export", "drop"]), default="list")
+@click.argument("batch", type=NUMBER, required=False)
+@reporting.output_file
+@options.queue
+@options.releases
+def batches(
+    action: str, batch: int | None, output: Path | None, queue: Queue, releases: options.ReleaseSource
+) -> None:
+    """List the batches, export one as JSON lines, or drop one."""
+    if action == "list":
+        click.echo(f"{'Batch':>5}  {'Set aside':<16}  {'Finished':>9}  {'Failed':>9}  {'Unfinished':>10}")
+        for one in queue.batches():
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.archived)) if one.archived else "live"
+            click.echo(
+                f"{one.number:>5}  {when:<16}  {one.finished:>9,}  {one.failed:>9,}  {one.unfinished:>10,}"
+            )
+    elif batch is None:
+        raise click.UsageError(f"say which batch: dropqueue batches {action} NUMBER")
+    elif action == "export":
+        reporting.Output(None if output else "jsonl", output).write(
+            *reporting.batch_rows(queue, batch, releases)
+        )
+    else:
+        click.echo(f"Dropped batch {batch} and its {count(queue.drop(batch).total, 'job')}")

@@ -1,0 +1,83 @@
+"""`status`, and the progress bar that `scan` shares."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import click
+
+from dropqueue.cli import options
+from dropqueue.queue import Queue
+from dropqueue.queue.connection import insist
+from dropqueue.queue.views import Status
+from dropqueue.text import count, printable
+from dropqueue.work.log import log, log_outage
+
+_LINE_EVERY = 10.0  # seconds between progress lines in a log
+
+
+def _pace(status: Status) -> str:
+    if not status.counts.unfinished:
+        return ""
+    if not status.workers:
+        return "no workers"
+    left = status.seconds_left
+    return "" if left is None else f"{status.rate:,.1f} jobs/s, {timedelta(seconds=round(left))} left"
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[Status], None]]:
+    """Yields a function that shows a status: as a bar on a terminal, else as a line now and then."""
+    due = time.monotonic()
+    if not sys.stderr.isatty():
+        due += _LINE_EVERY
+
+        def print_line(status: Status) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due += _LINE_EVERY
+                log("; ".join(filter(None, [str(status.counts), _pace(status)])))
+
+        yield print_line
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    columns = (BarColumn(), MofNCompleteColumn(), "{task.description}")
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
+        task = bar.add_task("", total=None)
+
+        def draw(status: Status) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + 0.2
+                done, total = status.counts.done, status.counts.total
+                bar.update(task, completed=done, total=total, description=_pace(status), refresh=True)
+
+        yield draw
+
+
+@click.command()
+@options.option("--wait", is_flag=True, help="Draw a progress bar until the batch ends.")
+@options.queue
+def status(wait: bool, queue: Queue) -> None:
+    """Show counts, rate, time left and workers."""
+    now = queue.status()
+    if wait and now.counts.unfinished:
+        with progress() as show:
+            while now.counts.unfinished:
+                show(now)
+                time.sleep(0.1)
+                now = insist(queue.status, float("inf"), log_outage)
+    click.echo(now.counts)
+    facts = [f"{now.failed:,} failed", f"{now.retrying:,} waiting for a retry", _pace(now)]
+    click.echo(f"Batch {now.batch}: {', '.join(filter(None, facts))}")
+    click.echo(count(len(now.workers), "worker"))
+    for worker in now.workers:
+        silence = f", silent for {worker.silent_for:.0f} s" if worker.silent_for > 3 else ""
+        click.echo(
+            printable(f"  {worker.name}: {worker.jobs} of {count(worker.slots, 'slot')} busy{silence}")
+        )

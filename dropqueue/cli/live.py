@@ -1,0 +1,39 @@
+"""The options of the monitor's live page."""
+
+from dataclasses import dataclass
+
+from dropqueue.cli.options import PORT, group, option
+from dropqueue.errors import DropqueueError
+from dropqueue.queue import Queue
+from dropqueue.work.log import log
+from dropqueue.work.release_store import ReleaseStore
+
+
+@dataclass
+class LivePage:
+    web_port: int | None
+    web_bind: str
+    web_hosts: str
+
+    def serve(self, queue: Queue, store: ReleaseStore) -> None:
+        if self.web_port is None:
+            return
+        from dropqueue.web.live import live_app
+        from dropqueue.web.server import serve
+
+        app = live_app(queue, store.latest, self.web_hosts.replace(",", " ").split())
+        try:
+            serve(app, self.web_bind, self.web_port)
+        except DropqueueError as error:
+            log(f"No live page: {error}")  # the queue matters more
+
+
+live_page = group(
+    "page",
+    LivePage,
+    option("--web-port", type=PORT, help="Serve the live page on this port."),
+    option("--web-bind", default="127.0.0.1", metavar="ADDRESS", help="And on this address."),
+    option(
+        "--web-hosts", default="", metavar="NAMES", help="Host names that it answers to, besides localhost."
+    ),
+)

@@ -1,0 +1,127 @@
+"""`report`, `diff` and `update`."""
+
+import datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from dropqueue.cli import options
+from dropqueue.cli.options import FILE, ReleaseSource, group, option
+from dropqueue.queue import Queue, RedisAway
+from dropqueue.reports import FORMATS, LEVELS, STATUSES, Row, parse_statuses
+from dropqueue.work.log import log
+
+output_file = option("-o", "--output", type=FILE, help="Write to this file; its name picks the format.")
+
+
+@dataclass
+class Output:
+    format: str | None
+    output: Path | None
+    status: tuple[str, ...] = ()
+    group_by: str | None = None
+    all: bool = False
+    fail_on: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        from dropqueue.reports.output import check_destination
+
+        parse_statuses(self.status)
+        check_destination(self.format, self.output)
+
+    def write(self, rows: Iterable[Row], data_date: datetime.date) -> int:
+        """Returns the exit status."""
+        from dropqueue.reports.output import write_report
+
+        totals = write_report(
+            rows,
+            data_date=data_date,
+            format=self.format,
+            path=self.output,
+            statuses=self.status,
+            group_by=self.group_by,
+            everything=self.all,
+        )
+        return int(any(map(totals.reaches, self.fail_on)))
+
+
+output = group(
+    "output",
+    Output,
+    option("--format", type=click.Choice(FORMATS), help="[default: table]"),
+    output_file,
+    option("--status", multiple=True, help=f"Only these rows: {', '.join(STATUSES)}."),
+    option("--group-by", metavar="COLUMN", help="Group the rows by a column of the list."),
+    option("--all", is_flag=True, help="Do not cut a long table short."),
+    option("--fail-on", type=click.Choice(LEVELS), multiple=True, help="Exit with 1 if any job is this bad."),
+)
+
+
+def batch_rows(
+    queue: Queue, batch: int | None, releases: ReleaseSource
+) -> tuple[Iterator[Row], datetime.date]:
+    from dropqueue.reports.rows import rows
+
+    queue.batch(batch)  # fails now if Redis is away or there is no such batch
+    data = releases.store(queue).keep_fresh().latest()
+    return rows(queue.entries(batch), data), data.date
+
+
+@click.command()
+@option("--batch", type=click.IntRange(1), help="[default: the latest that has jobs]")
+@option("--from", "saved", type=FILE, help="Read a report saved as JSON or JSON lines, not Redis.")
+@output
+@options.queue
+@options.releases
+def report(
+    batch: int | None, saved: Path | None, output: Output, queue: Queue, releases: ReleaseSource
+) -> int:
+    """Print a row for each job of a batch."""
+    output.check()
+    if saved is None:
+        return output.write(*batch_rows(queue, batch, releases))
+    from dropqueue.reports.saved import read_rows
+
+    rows = read_rows(saved)
+    first = next(rows)
+    return output.write(chain([first], rows), datetime.date.fromisoformat(first["data_date"]))
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@option("--format", type=click.Choice(FORMATS), help="[default: table]")
+@output_file
+@options.queue
+@options.releases
+def diff(
+    old: str, new: str, format: str | None, output: Path | None, queue: Queue, releases: ReleaseSource
+) -> None:
+    """Show what changed between two saved reports or batch numbers."""
+    from dropqueue.reports.diff import write_diff
+    from dropqueue.reports.saved import read_rows
+
+    def side(name: str) -> Iterator[Row]:
+        return batch_rows(queue, int(name), releases)[0] if name.isdecimal() else read_rows(Path(name))
+
+    write_diff(side(old), side(new), format=format, path=output)
+
+
+@click.command()
+@options.queue
+@options.releases
+def update(queue: Queue, releases: ReleaseSource) -> None:
+    """Fetch the latest releases and advisories now."""
+    try:
+        queue.status()
+        store = releases.store(queue)
+    except RedisAway as error:
+        source = click.get_current_context().get_parameter_source("redis_url")
+        if source != click.core.ParameterSource.DEFAULT:  # users of `scan` have no Redis
+            log(f"Updating only this machine: {error}")
+        store = releases.store()
+    data = store.update()
+    click.echo(f"Data of {data.date}: {len(data.releases)} releases, {len(data.advisories)} advisories")

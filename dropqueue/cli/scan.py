@@ -1,0 +1,125 @@
+"""`scan`: the whole job on one machine, with a private Redis."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+
+from dropqueue.cli import options, reporting, working
+from dropqueue.cli.follow import progress
+from dropqueue.cli.options import ListSource, Recovery, ReleaseSource, option
+from dropqueue.errors import DropqueueError
+from dropqueue.lists import JobList
+from dropqueue.queue import Queue
+from dropqueue.reports import Row, find_column
+from dropqueue.work.contact import LEASE
+from dropqueue.work.log import log
+
+JOBS_A_WORKER = 100  # a second process does not pay for fewer
+
+
+def _work(url: str, work: working.Work, releases: ReleaseSource) -> None:
+    # No Bash worker can reach a private Redis, so a stray is always a lost job.
+    recovery = Recovery(LEASE, stray_after=3, health_file=None)
+    work.worker(Queue(url), work.runner(releases), recovery, quiet=True).run()
+
+
+def _crew_size(work: working.Work, jobs: int) -> int:
+    if work.script or work.function or work.concurrency:
+        return 1  # so that --concurrency, or its default, is the number of jobs at once
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, work.per_host, -(-jobs // JOBS_A_WORKER)))
+
+
+def _check(output: reporting.Output, file: str | None, jobs: JobList | None) -> None:
+    """What would spoil the report must fail before the scan, not after it."""
+    output.check()
+    if file and output.output and output.output.is_file() and output.output.resolve() == Path(file).resolve():
+        raise DropqueueError(f"the report would overwrite the list {file}")
+    if output.group_by and jobs:
+        find_column(output.group_by, {name: None for _, cells in jobs for name in cells or ()})
+
+
+def _keeping_copy(rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    from dropqueue.reports.destination import destination
+    from dropqueue.reports.saved import pack
+
+    with destination(path) as copy:
+        for row in rows:
+            copy.write(pack(row) + b"\n")
+            yield row
+
+
+@click.command()
+@options.source
+@reporting.output
+@option("--workers", type=click.IntRange(1, 256), help="Processes.  [default: one a core, for a long list]")
+@option("--resume", is_flag=True, help="Go on with an interrupted scan.")
+@working.work
+@options.releases
+def scan(
+    source: ListSource,
+    output: reporting.Output,
+    workers: int | None,
+    resume: bool,
+    work: working.Work,
+    releases: ReleaseSource,
+) -> int:
+    """Probe sites and print the report, without Docker."""
+    from dropqueue.queue.private import PrivateRedis
+    from dropqueue.work.crew import Crew
+    from dropqueue.work.scan_folder import ScanFolder, list_digest
+
+    jobs = None if resume and not (source.arguments or source.file) else source.read()
+    digest = list_digest(jobs) if jobs else None
+    scans = releases.folder / "scans"
+    folder = ScanFolder.interrupted(scans, digest) if resume else None
+    if not folder and not jobs:
+        raise DropqueueError("there is no interrupted scan to resume")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    with folder or ScanFolder.create(scans) as folder, PrivateRedis(folder.path) as server:
+        # While Redis starts: fail early on bad settings, and import what the forked workers need.
+        _check(output, source.file, jobs)
+        with redirect_stdout(sys.stderr):
+            work.runner(releases)
+        queue = server.connect()
+        if folder.resumable:
+            log(f"Resuming a scan. {queue.counts()}")
+        elif jobs and digest:
+            log(f"Scanning {jobs.description}")
+            queue.add(jobs)
+            folder.mark_queued(digest)
+        counts = queue.counts()
+        size = workers or _crew_size(work, counts.unfinished)
+        share = replace(work, per_host=max(1, work.per_host // size))
+        try:
+            with Crew(queue, partial(_work, server.url, share, releases), size) as crew, progress() as show:
+                from dropqueue.reports.rows import rows
+                from dropqueue.reports.table import SHORT
+
+                store = releases.store().keep_fresh()
+                crew.work_until_empty(show)
+            data = store.latest()
+            found = rows(queue.entries(), data)
+            # The scan is about to be forgotten, so what a short table leaves out needs a home.
+            cut = (
+                counts.total > SHORT
+                and output.format in (None, "table")
+                and not (output.output or output.all)
+            )
+            copy = folder.path.with_suffix(".jsonl")
+            status = output.write(_keeping_copy(found, copy) if cut else found, data.date)
+        except BaseException:
+            log("The scan is saved. To go on, repeat the command with --resume")
+            raise
+        folder.mark_reported()
+        if cut:
+            log(f"To see every row without scanning again: dropqueue report --all --from {copy}")
+    return status

@@ -1,0 +1,134 @@
+"""`task`, and the options of `worker --tasks`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import msgspec
+
+from dropqueue.cli import options
+from dropqueue.cli.options import PORT, group, option
+from dropqueue.cli.working import Work
+from dropqueue.errors import DropqueueError
+from dropqueue.queue.states import COMPLETED
+from dropqueue.text import mask, printable
+from dropqueue.work.log import log
+from dropqueue.work.runner import Runner
+from dropqueue.work.tasks.client import Tasks
+from dropqueue.work.tasks.task import LOOPBACK, Task, read_id
+
+API_PORT = 5555
+
+lane = options.connection("tasks", Tasks)
+
+
+@dataclass
+class TaskWorker:
+    tasks: bool
+    api_token: str | None
+    api_port: int | None
+    api_bind: str
+
+    def wanted(self, work: Work) -> bool:
+        if self.tasks and (work.script or work.function or work.retries):
+            raise DropqueueError("--tasks does not go with --script, --function or --retries")
+        if self.api_port is not None and not (self.tasks and self.api_token):
+            raise DropqueueError("the task API needs --tasks, and a token in DROPQUEUE_API_TOKEN")
+        return self.tasks
+
+    def runner(self, tasks: Tasks, work: Work, offline: bool) -> Runner:
+        from dropqueue.work.tasks.engine import Engine
+        from dropqueue.work.tasks.runner import Containers
+
+        runner = Containers(tasks, Engine(offline=offline), work.timeout)
+        if self.api_token:
+            from dropqueue.web.server import serve
+            from dropqueue.web.tasks import task_app
+
+            port = API_PORT if self.api_port is None else self.api_port
+            server = serve(task_app(tasks, runner, self.api_token), self.api_bind, port)
+            log(f"The task API is on http://{self.api_bind}:{server.port}")
+        return runner
+
+
+task_worker = group(
+    "tasks",
+    TaskWorker,
+    option("--tasks", is_flag=True, help="Run container tasks, in place of the probe."),
+    option("--api-token", metavar="TOKEN", help="Serve the task API to those who send this."),
+    option("--api-port", type=PORT, help=f"[default: {API_PORT}]"),
+    option("--api-bind", default=LOOPBACK, metavar="ADDRESS"),
+)
+
+
+def _bytes(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) ?([kmgt]?)i?b?", text.lower())
+    if not match:
+        raise ValueError("a size is written like 512m or 2g")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+@click.group()
+def task() -> None:
+    """Run tasks as Docker containers."""
+
+
+@task.command()
+@click.argument("image")
+@click.argument("command", nargs=-1)
+@option("--name", default="", help="The container's name.")
+@option("-e", "--env", multiple=True, metavar="NAME=VALUE")
+@option("--cpu", type=float, default=0, help="Cores at most.")
+@option("--memory", type=_bytes, default="0", metavar="SIZE", help="Such as 512m.")
+@option("--disk", type=_bytes, default="0", metavar="SIZE")
+@option(
+    "-p", "--publish", multiple=True, metavar="[[ADDRESS:]HOST:]PORT", help="On loopback, unless it says."
+)
+@option("--restart", "restart_policy", default="", metavar="POLICY", help="Docker's restart policy.")
+@lane
+def run(
+    tasks: Tasks, command: tuple[str, ...], env: tuple[str, ...], publish: tuple[str, ...], **fields: Any
+) -> None:
+    """Queue a task and print its id. Put -- before a command that has options."""
+    ports = {port: host for host, _, port in (text.rpartition(":") for text in publish)}
+    if len(ports) < len(publish):
+        raise DropqueueError("a container's port can be published only once")
+    new = Task(command=list(command), env=list(env), exposed_ports=list(ports), **fields)
+    new.port_bindings = {port: host for port, host in ports.items() if host}
+    click.echo(tasks.add_task(new).id)
+
+
+@task.command()
+@option("--format", type=click.Choice(["table", "jsonl"]), default="table")
+@lane
+def ls(format: str, tasks: Tasks) -> None:
+    """List the tasks, with their published ports."""
+    if format == "table":
+        click.echo(f"{'ID':<36}  {'State':<9}  Image, name, ports, error")
+    for one in tasks.all():
+        if format == "jsonl":
+            one.env = [entry.partition("=")[0] + "=***" for entry in one.env]  # often secrets
+            one.command = list(map(mask, one.command))
+            click.echo(msgspec.json.encode(one))
+        else:
+            ports = [f"{host}->{port}" for port, host in one.ports.items()]
+            facts = "  ".join(filter(None, [one.image, one.name, *ports, one.error]))
+            click.echo(printable(f"{one.id}  {one.state:<9}  {facts}"))
+
+
+@task.command()
+@click.argument("task_id", metavar="ID")
+@lane
+def stop(task_id: str, tasks: Tasks) -> None:
+    """Ask for a task to stop and its container to be removed."""
+    tasks.submit(read_id(task_id), COMPLETED)
+
+
+@task.command()
+@click.argument("task_id", metavar="ID")
+@lane
+def logs(task_id: str, tasks: Tasks) -> None:
+    """Print the tail of a task's log."""
+    for line in tasks.get(task_id).log.splitlines():
+        click.echo(printable(line.expandtabs()))

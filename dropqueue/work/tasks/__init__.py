@@ -1,0 +1,1 @@
+"""Tasks as Docker containers, after the worker of the Cube orchestrator."""

@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+"""The job: find which Drupal version a URL runs, and how outdated that is.
+
+The worker calls `run` in its threads and stores what it returns. Edit it, or replace this
+file with any executable, which then gets the job as its one argument.
+"""
+
+from typing import Any
+
+import click
+
+from dropqueue import Finding, cli, judge, probe
+from dropqueue.cli import options, working
+from dropqueue.drupal.verdict import summary
+from dropqueue.text import printable
+
+
+def run(job: str, **settings: Any) -> Finding:
+    return probe(job, **settings)
+
+
+@click.command(help="Probe one site, without a queue.")
+@click.argument("url")
+@working.probe_options
+@options.releases
+def main(url: str, settings: working.ProbeOptions, releases: options.ReleaseSource) -> int:
+    store = releases.store().keep_fresh()
+    print(printable(f"Start processing {url}"), flush=True)
+    finding = run(url, **settings.keywords())
+    print(printable(f"Finish processing {url}: {summary(judge(finding, store.latest()))}"))
+    return int(finding.outcome in ("unreachable", "invalid"))
+
+
+if __name__ == "__main__":
+    cli.run(main)
