@@ -1,0 +1,67 @@
+# The probe fleet as a Swarm stack. docs/deploy.md has the commands.
+version: "3.8"
+
+x-service: &service
+  init: true
+  secrets: [redis_password]
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+services:
+  redis:
+    <<: *service
+    image: redis:8
+    command:
+      - sh
+      - -c
+      - >-
+        exec docker-entrypoint.sh redis-server --appendonly yes --save ""
+        --maxmemory-policy noeviction --requirepass "$$(cat /run/secrets/redis_password)"
+    volumes: ["data:/data"]
+    healthcheck:
+      test: REDISCLI_AUTH="$$(cat /run/secrets/redis_password)" redis-cli ping | grep -q PONG
+      interval: 2s
+      start_period: 5m
+    deploy:
+      endpoint_mode: dnsrr # one replica needs no virtual address, nor the IPVS that it takes
+      placement:
+        # The volume is local to a node, so this must match exactly one.
+        constraints: ["${REDIS_NODE:-node.role == manager}"]
+      resources:
+        limits: {memory: 4G}
+
+  monitor:
+    <<: *service
+    image: ${IMAGE_PREFIX:-dropqueue}-monitor
+    environment:
+      DROPQUEUE_REDIS_PASSWORD_FILE: /run/secrets/redis_password
+      DROPQUEUE_OFFLINE: ${DROPQUEUE_OFFLINE:-0}
+      # Fixed, so that a replaced monitor leaves unfinished work running.
+      DROPQUEUE_BATCH_TOKEN: swarm
+    healthcheck: {interval: 2s}
+    deploy:
+      endpoint_mode: dnsrr
+      resources:
+        limits: {cpus: "1", memory: 512M}
+
+  worker:
+    <<: *service
+    image: ${IMAGE_PREFIX:-dropqueue}-worker
+    environment:
+      DROPQUEUE_REDIS_PASSWORD_FILE: /run/secrets/redis_password
+      DROPQUEUE_OFFLINE: ${DROPQUEUE_OFFLINE:-0}
+    healthcheck: {interval: 5s}
+    deploy:
+      endpoint_mode: dnsrr
+      replicas: 2
+      resources:
+        limits: {cpus: "1", memory: 512M}
+
+secrets:
+  redis_password:
+    external: true
+    name: ${REDIS_SECRET:-dropqueue_redis_password}
+
+volumes:
+  data:

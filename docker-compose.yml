@@ -1,0 +1,85 @@
+x-service: &service
+  init: true
+  restart: unless-stopped
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+# A name with no value is passed on from your shell or .env file. docs/commands.md explains each.
+x-settings: &settings
+  DROPQUEUE_OFFLINE:
+  DROPQUEUE_RELEASES_URL:
+  DROPQUEUE_ADVISORIES_URL:
+  DROPQUEUE_LEASE:
+  DROPQUEUE_STRAY_AFTER:
+
+x-worker: &worker
+  <<: *service
+  build: {context: ., dockerfile: worker/Dockerfile}
+  depends_on:
+    redis: {condition: service_healthy}
+    monitor: {condition: service_healthy}
+  stop_grace_period: ${DROPQUEUE_GRACE:-1}s9000ms
+
+services:
+  redis:
+    <<: *service
+    image: redis:8
+    command: [redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction]
+    volumes: ["data:/data"]
+    healthcheck:
+      test: redis-cli ping | grep -q PONG
+      interval: 2s
+      start_period: 5m
+
+  monitor:
+    <<: *service
+    build: {context: ., dockerfile: monitor/Dockerfile}
+    depends_on:
+      redis: {condition: service_healthy}
+    environment:
+      <<: *settings
+      DROPQUEUE_WEB_HOSTS:
+    # Anonymous on purpose: the token in it survives a restart or rebuild, but not `down`.
+    volumes: [/state]
+    # The first free port of the range; `docker-compose port monitor 8080` tells which.
+    ports: ["127.0.0.1:8080-8179:8080"]
+    healthcheck: {interval: 2s}
+
+  worker:
+    <<: *worker
+    environment:
+      <<: *settings
+      DROPQUEUE_CONCURRENCY:
+      DROPQUEUE_TIMEOUT:
+      DROPQUEUE_RETRIES:
+      DROPQUEUE_PER_HOST:
+      DROPQUEUE_HEADER:
+      DROPQUEUE_INSECURE:
+      DROPQUEUE_SCRIPT:
+      DROPQUEUE_FUNCTION:
+      DROPQUEUE_GRACE:
+      DROPQUEUE_QUIET:
+
+  # Whoever can reach this service's API, or write to Redis while it runs, is root on this machine.
+  tasks:
+    <<: *worker
+    profiles: [tasks]
+    command: [dropqueue, worker, --tasks, --api-bind, 0.0.0.0]
+    user: root
+    environment:
+      <<: *settings
+      DROPQUEUE_API_TOKEN:
+    volumes: ["/var/run/docker.sock:/var/run/docker.sock"]
+    ports: ["127.0.0.1:5555-5654:5555"]
+
+  demo:
+    <<: *service
+    profiles: [demo]
+    image: python:3.13-slim
+    user: nobody
+    command: [python3, /scripts/demo_sites.py, --host, 0.0.0.0, --port, "8000"]
+    volumes: ["./scripts:/scripts:ro"]
+
+volumes:
+  data:
