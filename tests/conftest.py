@@ -1,10 +1,12 @@
 import os
 
 import pytest
+from demo_sites import serve
 from hypothesis import settings
 from local_redis import LocalRedis
 
 from dropqueue.queue import Queue
+from tests.helpers import DROPQUEUE, Process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,3 +35,29 @@ def queue(redis_server):
     queue = Queue(redis_server.url)
     yield queue
     queue.close()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts processes, and kills those that outlive the test."""
+    started = []
+
+    def start(*command, env=None):
+        started.append(Process(command, tmp_path / f"process-{len(started)}.log", env))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def start_worker(spawn, redis_server):
+    return lambda *arguments, **options: spawn(*DROPQUEUE, "worker", *arguments, **options)
+
+
+@pytest.fixture
+def sites():
+    with serve() as server:
+        yield server

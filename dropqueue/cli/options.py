@@ -58,7 +58,10 @@ def group(name: str, build: Callable[..., Any], *options: Decorator) -> Decorato
             own = {key: values.pop(key) for key in inspect.signature(build).parameters}
             return command(**values, **{name: build(**own)})
 
-        return functools.reduce(lambda inner, add: add(inner), reversed(options), wrapper)
+        decorated: Callable[..., Any] = wrapper
+        for add in reversed(options):
+            decorated = add(decorated)
+        return decorated
 
     return decorate
 

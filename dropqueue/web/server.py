@@ -12,10 +12,12 @@ from dropqueue.errors import DropqueueError
 
 
 class Server:
+    _server: Any
+
     def __init__(self, app: Flask, host: str, port: int) -> None:
         logging.getLogger("waitress").setLevel(logging.CRITICAL)
         try:
-            self._server: Any = create_server(
+            self._server = create_server(
                 app, host=host, port=port, threads=8, ident="dropqueue", max_request_body_size=1 << 20
             )
         except (OSError, ValueError) as error:

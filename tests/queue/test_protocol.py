@@ -1,0 +1,141 @@
+import time
+
+import pytest
+import trustme
+from local_redis import LocalRedis, free_port
+
+from dropqueue import DropqueueError, Queue
+from dropqueue.queue.lease import Finish
+from tests.helpers import LossyProxy
+
+
+def done(job, answer=b"1", **more):
+    return Finish(job.ticket, "function", answer, **more)
+
+
+def test_the_lists_hold_the_raw_strings(queue, redis_server):
+    queue.add(["a b", "a b", "é"])
+    lease = queue.lease("w")
+    first, _ = lease.claim(2).jobs
+    lease.finish([done(first)])
+    lists = [redis_server.client.lrange(name, 0, -1) for name in ("queue", "run", "done")]
+    assert lists == [["é".encode()], [b"a b"], [b"a b"]]
+    assert {key for key in redis_server.client.keys() if not key.startswith(b"dropqueue:")} == {
+        b"queue",
+        b"run",
+        b"done",
+    }
+
+
+def test_a_worker_that_comes_back_cannot_overwrite_a_result(queue):
+    queue.add(["a"])
+    [stale] = queue.lease("frozen").claim(1).jobs
+    queue.sweep(lease=0, stray_after=300)
+    [fresh] = queue.lease("other").claim(1).jobs
+    assert queue.lease("frozen").finish([done(stale, b'"stale"')]) == 0
+    assert queue.lease("other").finish([done(fresh, b'"fresh"')]) == 1
+    assert [(bytes(entry.answer), entry.tries) for entry in queue.entries()] == [(b'"fresh"', 2)]
+
+
+def test_jobs_that_are_given_back_go_first_and_in_order(queue):
+    queue.add("abcde"[i] for i in range(5))
+    queue.lease("w").claim(3)
+    assert queue.lease("w").leave() == 3
+    assert [job.job for job in queue.lease("v").claim(5).jobs] == [b"a", b"b", b"c", b"d", b"e"]
+
+
+def test_a_stray_waits_out_its_timer(queue, redis_server):
+    redis_server.client.lpush("run", "bash job")
+    assert queue.sweep(lease=10, stray_after=0.2) == 0
+    time.sleep(0.25)
+    assert queue.sweep(lease=10, stray_after=0.2) == 1
+    assert queue.counts() == (1, 0, 0)
+
+
+def test_a_bash_worker_that_repeats_one_string_is_not_a_stray(queue, redis_server):
+    redis_server.client.lpush("run", "alma")
+    queue.sweep(lease=10, stray_after=0.1)
+    time.sleep(0.15)
+    redis_server.client.rpush("done", "alma")
+    assert queue.sweep(lease=10, stray_after=0.1) == 0
+
+
+def test_a_dead_workers_unrecorded_pop_is_requeued_but_an_older_stray_is_not(queue, redis_server):
+    redis_server.client.lpush("run", "bash job")
+    queue.sweep(lease=None, stray_after=300)
+    time.sleep(0.01)
+    queue.lease("w").beat(1)
+    queue.add(["popped"])
+    queue.lease("w").pop(1)
+    queue.sweep(lease=0, stray_after=300)
+    assert redis_server.client.lrange("queue", 0, -1) == [b"popped"]
+
+
+def test_fresh_jobs_stay_queued_while_thousands_wait_for_a_retry(queue):
+    queue.add(map(str, range(2500)))
+    lease = queue.lease("w")
+    lease.finish(done(job, error="down", retry_in_ms=60_000) for job in lease.claim(2000).jobs)
+    assert lease.claim(100) == ([], 500, False)
+
+
+def test_more_jobs_than_lua_can_unpack_move_in_one_call(queue):
+    assert queue.add(map(str, range(12_000))) == 12_000
+    lease = queue.lease("w")
+    assert lease.finish(map(done, lease.claim(9000).jobs)) == 9000
+    assert queue.counts() == (3000, 0, 9000)
+
+
+def test_add_neither_drops_nor_doubles_when_replies_are_lost(queue, redis_server):
+    losses = iter([True, True, False, True])
+
+    def lose(request, reply):
+        return reply == b"$-1\r\n" and next(losses, False)
+
+    jobs = [f"job {number}" for number in range(11_000)]
+    with LossyProxy(redis_server.port, lose) as proxy:
+        Queue(proxy.url).add(jobs)
+    assert proxy.lost == 3
+    assert [entry.job for entry in queue.entries()] == jobs
+
+
+def test_data_of_an_unknown_format_is_refused_untouched(queue, redis_server):
+    client = redis_server.client
+    queue.add(["a"])
+    client.hset("dropqueue:meta", "format", 99)
+    before = {key: client.dump(key) for key in client.keys()}  # noqa: SIM118
+    calls = [
+        queue.reset,
+        queue.entries,
+        queue.retry,
+        lambda: queue.add(["b"]),
+        lambda: queue.lease("w").claim(1),
+    ]
+    for call in calls:
+        with pytest.raises(DropqueueError, match="format 99"):
+            call()
+    assert {key: client.dump(key) for key in client.keys()} == before  # noqa: SIM118
+
+
+def test_a_password_and_tls_work_through_the_url(tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    pem = str(tmp_path / "server.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    tls = ["--tls-port", str(port), "--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"]
+    with LocalRedis(tmp_path, "--requirepass", "s3/cret", *tls):
+        url = f"rediss://:s3%2Fcret@127.0.0.1:{port}/0"
+        assert Queue(f"{url}?ssl_ca_certs={tmp_path}/ca.pem").add(["a"]) == 1
+        with pytest.raises(DropqueueError, match="certificate") as untrusted:
+            Queue(url).counts()
+        with pytest.raises(DropqueueError, match="refused the password") as wrong:
+            Queue(f"rediss://:wr0ngcret@127.0.0.1:{port}/0?ssl_ca_certs={tmp_path}/ca.pem").counts()
+    assert "cret" not in f"{untrusted.value} {wrong.value}"
+
+
+@pytest.mark.parametrize(
+    "url", ["localhost", "http://x", "redis://:hunter2/x@host", "redis://:hunter2@h?x=1"]
+)
+def test_a_bad_url_is_explained_without_its_password(url):
+    with pytest.raises(DropqueueError, match="must look like") as error:
+        Queue(url)
+    assert "hunter2" not in str(error.value)
