@@ -135,9 +135,9 @@ class _Naming:
     def from_files(self) -> Answer:
         if self.files.conflict:
             self.evidence.append("conflict: no one release has all of these files")
-        fits = self.files.fits
+        fits, unseen = self.files.conclude()
         if self.span[0] == ANY[0] and fits == self.files.scope:
             return Answer(None, ())  # it may even be older than the table
         doubted = tuple(version for statement in self.doubted for version in statement.releases)
         major = min(self.page.majors) if len(self.page.majors) == 1 else None
-        return Answer(major, self.table.runs(fits) + doubted, self.files.unseen())
+        return Answer(major, self.table.runs(fits) + doubted, unseen)

@@ -82,14 +82,13 @@ class Narrowing:
                 self._weigh_absence(file, releases)
 
     def confirm(self, spare: int = 0) -> None:
-        """Test the answer against the releases that a single file ruled out, as that file may be patched."""
-        levels = self._by_faults(self.scope)
-        if self.recognised and levels[0] and self._worth_asking(spare):
-            fits, rivals = levels[0], levels[1] & ~levels[0]
-            older = rivals & (fits - 1)  # patches come from later releases
-            check = self._table.best_check
-            if file := check(fits, older, self._avoid) or check(fits, rivals, self._avoid):
-                self.ask(file)
+        """Test the answer against older releases that a single file ruled out: it may be a backport."""
+        while self.recognised and not self.conflict and self._worth_asking(spare):
+            fits, nearly, *_ = self._by_faults(self.scope)
+            file = self._table.best_check(fits, nearly & ~fits & (fits - 1), self._avoid)
+            if not file:
+                break
+            self.ask(file)
             self.narrow(spare)
 
     def supports(self, stated: int) -> bool:
@@ -105,7 +104,7 @@ class Narrowing:
             if not file:
                 break
             self.ask(file)
-        return bool(self.fits & stated)
+        return bool(self.fits & stated) and not self.conflict
 
     def ask(self, file: File) -> Seen:
         return self.weigh(file, self._site.get(file.path, limit=file.kilobytes * 2048 + 65_536))
@@ -153,19 +152,24 @@ class Narrowing:
             same = (other.path for other in self._table.files.values() if other.present == file.present)
             self._avoid = self._avoid.union(same)
 
-    def unseen(self) -> tuple[Span, ...]:
-        """The ranges beyond the table that the site may be in."""
+    def conclude(self) -> tuple[int, tuple[Span, ...]]:
+        """The known releases that the site may run, and the ranges beyond the table."""
         fits = self.fits
-        first, below = self._span
         odd = self.conflict or any(
             seen is Seen.UNKNOWN or (seen is Seen.MISSING and not fits & ~self._table.files[path].present)
             for path, seen in self.seen.items()
         )
-        # Later releases may undo a change, so odd files on a live branch open every line above it too.
+        # Odd files among those of a live branch may come from a release of another line: a later one
+        # that undid a change, or the next minor of an earlier major, which takes backports.
         live = fits & self._table.recent & self._table.between(*NEW) if odd else 0
-        return tuple(
-            (max(start, first, key=version_key), min(end, below, key=version_key))
-            for newest, (start, end) in self._table.frontier
-            if version_key(start) < version_key(below) and version_key(first) < version_key(end)
-            if newest & fits or live & (newest - 1) or not self.scope
-        )
+        releases, unseen = fits, []
+        for newest, (start, end) in self._table.frontier:
+            first = max(start, self._span[0], key=version_key)
+            below = min(end, self._span[1], key=version_key)
+            if version_key(first) >= version_key(below):
+                continue
+            backports = newest < live and start.endswith(".0") and not newest & fits
+            if newest & fits or live & (newest - 1) or backports or not self.scope:
+                unseen.append((first, below))
+                releases |= newest if backports else 0
+        return releases, tuple(unseen)

@@ -61,8 +61,8 @@ def _verdict(
     today: datetime.date,
 ) -> dict[str, Any]:
     candidates = _candidates(releases, unseen, probed, data)
-    # Data from after the probe lists every release that the site could have run.
-    or_newer = bool(unseen) and (data.date <= probed or not candidates)
+    # Data from after the probe lists every release that the site could have run, bar vendors' builds of 7.
+    or_newer = any(data.date <= probed or not candidates or major_of(first) == 7 for first, _ in unseen)
     standings = [_standing(version, data, today) for version in candidates]
     if or_newer:
         for first, _ in unseen:

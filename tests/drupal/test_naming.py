@@ -83,6 +83,13 @@ def test_a_release_newer_than_the_table_gives_a_range_that_is_open_at_the_top(sc
     assert version in judge(row["finding"], refreshed)["candidates"]
 
 
+def test_a_new_minor_of_the_earlier_major_is_not_mistaken_for_the_source_of_its_backports(scan, drupal):
+    new = dict.fromkeys(("/core/misc/ajax.js", "/core/misc/form.js"), Response(200, b"new"))
+    row = scan(drupal("11.4.5", new, hardened=True))
+    assert (version_text(row), row["major"]) == ("10.6.15 or newer", None)
+    assert ("10.7.0", "11") in row["finding"].unseen
+
+
 def test_a_major_that_the_table_lacks_is_reported_as_stated(scan, drupal):
     row = scan({"/": drupal("12.0.0")("/")})
     assert (row["major"], row["candidates"], row["or_newer"], row["status"]) == (12, [], True, "uncertain")
