@@ -45,6 +45,8 @@ def read_jobs(
     for number, argument in enumerate(arguments, 1):
         if not argument:
             raise DropqueueError(f"argument {number} is empty")
+        if argument.encode(errors="replace").decode() != argument:
+            raise DropqueueError(f"argument {number} is not UTF-8 text")
         check_length(argument, f"argument {number}")
     jobs: Iterable[Job] = ((argument, None) for argument in arguments)
     notes = Notes()

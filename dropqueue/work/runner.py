@@ -41,7 +41,9 @@ class Runner(ABC):
     retries = 0  # likewise
     wind_down = 0.0  # how long a cancelled attempt may need to end what it started
     abandon_after: float | None = None  # the time limit, for a runner that cannot enforce its own
-    marks_running = False  # the runner itself tells Redis when an attempt is Running
+    # Its jobs stay for long, so an even spread matters more than a quick claim. It also tells
+    # Redis itself when an attempt is Running.
+    long_lived = False
 
     @abstractmethod
     def run(self, attempt: Attempt) -> Result:

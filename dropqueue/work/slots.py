@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Iterable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from dropqueue.queue.lease import Finish
 from dropqueue.text import MAX_JOB_BYTES
@@ -14,6 +14,7 @@ from dropqueue.work.runner import Attempt, Result, Runner
 
 BACK_OFF = 1.0  # seconds before the first retry; it doubles each time
 LONGEST_BACK_OFF = 300.0
+_IDLE = 2.0  # seconds after which a thread with no job ends
 
 
 def _fault(job: str) -> str | None:
@@ -101,7 +102,7 @@ class Slots:
             self._ready.put(None)
 
     def _serve(self) -> None:
-        attempt = self._ready.get()
+        attempt = self._next()
         while attempt is not None:
             result = None if attempt.cancelled or self.draining else self._run(attempt)
             with self._lock:
@@ -113,7 +114,18 @@ class Slots:
                 self.forget([attempt.ticket])
             elif wanted:
                 self._report(attempt, result)
-            attempt = following or self._ready.get()
+            attempt = following or self._next()
+
+    def _next(self) -> Attempt | None:
+        """None once this thread is no longer needed."""
+        while True:
+            try:
+                return self._ready.get(timeout=_IDLE)
+            except Empty:
+                with self._lock:
+                    if self._threads > self.busy:
+                        self._threads -= 1
+                        return None
 
     def _run(self, attempt: Attempt) -> Result:
         if not self._quiet:

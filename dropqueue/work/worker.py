@@ -25,6 +25,7 @@ PER_HOST = 8
 BEAT = 1.0
 _POP_WAIT = 0.4  # also how late a stop signal or a due retry may be noticed
 _SHARE_WAIT = 0.02
+_SPREAD_WAIT = 0.3
 
 
 class Worker:
@@ -111,12 +112,15 @@ class Worker:
             self._slots.freed.wait(0.1)
             return []
         popped, share = None, True
-        if self._last.open and not self._last.waiting:
+        empty = self._last.open and not self._last.waiting
+        if empty and self.runner.long_lived and room < self._slots.size:
+            time.sleep(_SPREAD_WAIT / 3)  # leave the pop to workers that run nothing
+        elif empty:
             self._pop_unrecorded = True
             popped = self._lease.pop(min(_POP_WAIT, self._beat_every))
         elif not self._last.jobs and self._last.open:
             # We have our share. What the others have not taken in a moment, they have no room for.
-            time.sleep(_SHARE_WAIT)
+            time.sleep(_SPREAD_WAIT if self.runner.long_lived else _SHARE_WAIT)
             share = False
         elif not self._last.jobs:
             time.sleep(_SHARE_WAIT)  # too many jobs wait for a retry
@@ -147,7 +151,7 @@ class Worker:
         return self._lease.recall(unknown) if unknown else []
 
     def _mark_running(self, attempts: list[Attempt]) -> None:
-        if attempts and not self.runner.marks_running:
+        if attempts and not self.runner.long_lived:
             self._lease.start(attempt.ticket for attempt in attempts)
             for attempt in attempts:
                 attempt.marked = True

@@ -20,7 +20,7 @@ def test_the_lists_hold_the_raw_strings(queue, redis_server):
     lease.finish([done(first)])
     lists = [redis_server.client.lrange(name, 0, -1) for name in ("queue", "run", "done")]
     assert lists == [["é".encode()], [b"a b"], [b"a b"]]
-    assert {key for key in redis_server.client.keys() if not key.startswith(b"dropqueue:")} == {
+    assert {key for key in redis_server.client.keys("*") if not key.startswith(b"dropqueue:")} == {
         b"queue",
         b"run",
         b"done",
@@ -102,7 +102,7 @@ def test_data_of_an_unknown_format_is_refused_untouched(queue, redis_server):
     client = redis_server.client
     queue.add(["a"])
     client.hset("dropqueue:meta", "format", 99)
-    before = {key: client.dump(key) for key in client.keys()}  # noqa: SIM118
+    before = {key: client.dump(key) for key in client.keys("*")}
     calls = [
         queue.reset,
         queue.entries,
@@ -113,7 +113,7 @@ def test_data_of_an_unknown_format_is_refused_untouched(queue, redis_server):
     for call in calls:
         with pytest.raises(DropqueueError, match="format 99"):
             call()
-    assert {key: client.dump(key) for key in client.keys()} == before  # noqa: SIM118
+    assert {key: client.dump(key) for key in client.keys("*")} == before
 
 
 def test_a_password_and_tls_work_through_the_url(tmp_path):

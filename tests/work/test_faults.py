@@ -88,7 +88,7 @@ def test_a_job_that_kills_its_worker_fails_after_three_tries_and_alone(
 ):
     tries = tmp_path / "tries"
     job = function(
-        f"job == 'poison' and (time.sleep(0.1), open('{tries}', 'a', 1).write('x\\n'), os._exit(9)); time.sleep(0.3)"
+        f"time.sleep(0.1); job == 'poison' and (os.system('echo x >>{tries}'), os._exit(9)); time.sleep(0.5)"
     )
     queue.add(["a", "b", "poison", "c"])
     worker = start_worker(*job, "--lease", "1")

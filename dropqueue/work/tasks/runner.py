@@ -32,7 +32,7 @@ def _published(container: dict[str, Any]) -> dict[str, str]:
 class Containers(Runner):
     kind = "task"
     wind_down = STOP_WAIT + 2
-    marks_running = True
+    long_lived = True
 
     def __init__(self, tasks: TaskLane, engine: Engine, timeout: float | None = None) -> None:
         self.engine = engine

@@ -1,0 +1,107 @@
+import os
+
+import pytest
+from demo_sites import Response, serve
+from local_redis import free_port
+
+from dropqueue import Probe, Worker
+from tests.helpers import DROPQUEUE, dropqueue, json_lines, report, until
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "cause"),
+    [
+        (["add"], {}, "no jobs"),
+        (["add", "a", ""], {}, "empty"),
+        (["add", "x" * 70_000], {}, "longer than"),
+        (["add", "a", b"\xff"], {}, "UTF-8"),
+        (["add", "-f", "missing.csv"], {}, "missing.csv"),
+        (["worker", "--script", "missing.sh"], {}, "no script missing.sh"),
+        (["worker", "--script", __file__], {}, "chmod"),
+        (["worker", "--function", "job.py"], {}, "FILE.py:NAME"),
+        (["worker", "--function", f"{os.__file__}:absent"], {}, "absent"),
+        (["worker"], {"DROPQUEUE_CONCURRENCY": "many"}, "DROPQUEUE_CONCURRENCY"),
+        (["worker", "--timeout", "nan"], {}, "--timeout"),
+        (["worker", "--header", "no colon"], {}, "Name: value"),
+        (["worker", "--tasks", "--api-port", "0"], {}, "token"),
+        (["report", "--batch", "9"], {}, "no batch 9"),
+        (["report", "--status", "insecur"], {}, "insecur"),
+        (["resume"], {}, "no archived batch"),
+        (["batches", "drop"], {}, "which batch"),
+        (["update"], {}, "OFFLINE"),
+        (["scan", "--resume"], {}, "no interrupted scan"),
+        (["scan", "a", "--group-by", "owner"], {}, "no column"),
+        (["task", "stop", "7"], {}, "UUID"),
+        (["task", "run", "image", "--memory", "64"], {}, "bytes"),
+    ],
+)
+def test_bad_input_gets_one_line_and_queues_nothing(queue, arguments, env, cause):
+    [line] = dropqueue(*arguments, status=2, env=env).stderr.splitlines()
+    assert cause in line
+    assert queue.counts() == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "command", [["add", "a"], ["status"], ["report"], ["retry"], ["reset"], ["task", "ls"]]
+)
+def test_an_unreachable_redis_gets_one_line_without_the_password(command):
+    url = f"redis://:hunter2@127.0.0.1:{free_port()}"
+    [line] = dropqueue(*command, "--redis-url", url, status=2).stderr.splitlines()
+    assert "cannot reach Redis" in line and "hunter2" not in line
+
+
+def test_a_list_on_standard_input_brings_its_columns_to_the_report(queue):
+    added = dropqueue("add", "-f", "-", input="Owner;Website\r\nAnna;a.example\r\nBéla;a.example\r\n")
+    assert added.stderr == "Queued 2 jobs from column Website\n"
+    assert [(row["state"], row["columns"]["Owner"]) for row in report()] == [
+        ("Pending", "Anna"),
+        ("Pending", "Béla"),
+    ]
+
+
+def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
+    down = True
+    with serve(lambda request: Response(502, b"") if down else None) as sites:
+        queue.add([f"{sites.url}/drupal-7.56/", "ftp://example.org"])
+        Worker(queue, Probe()).run(until_empty=True)
+        assert [(row["outcome"], row["tries"]) for row in report()] == [("unreachable", 3), ("invalid", 1)]
+        dropqueue("report", "--fail-on", "insecure")
+        down = False
+        dropqueue("reset")
+        assert dropqueue("retry").stdout == "Queued 2 jobs again\n"
+        Worker(queue, Probe()).run(until_empty=True)
+    assert [row["version"] for row in report()] == ["7.56", None]
+    dropqueue("report", "--fail-on", "insecure", status=1)
+
+
+def test_batches_are_listed_exported_compared_and_dropped(queue, tmp_path):
+    def site(request):
+        return Response(302, b"", {"Location": f"/drupal-{version}/"}) if request.path == "/" else None
+
+    with serve(site) as sites:
+        for version in ("7.56", "10.6.15"):  # noqa: B007
+            dropqueue("reset")
+            queue.add([sites.url])
+            Worker(queue, Probe()).run(until_empty=True)
+    assert [line.split()[0] for line in dropqueue("batches").stdout.splitlines()] == ["Batch", "1", "2"]
+    dropqueue("batches", "export", "1", "-o", tmp_path / "old.jsonl")
+    by_number = dropqueue("diff", "1", "2", "--format", "jsonl").stdout
+    assert "upgraded" in by_number
+    dropqueue("batches", "drop", "1")
+    assert dropqueue("diff", tmp_path / "old.jsonl", "2", "--format", "jsonl").stdout == by_number
+    assert (
+        json_lines(dropqueue("report", "--from", tmp_path / "old.jsonl", "--format", "jsonl").stdout)[0][
+            "version"
+        ]
+        == "7.56"
+    )
+
+
+def test_status_shows_the_workers_and_can_wait_for_the_end(queue, spawn, start_worker):
+    queue.add(["0.2", "0.3"])
+    assert "no workers" in dropqueue("status").stdout
+    waiting = spawn(*DROPQUEUE, "status", "--wait")
+    start_worker("--script", "sleep")
+    assert waiting.wait(30) == 0
+    assert "Queue: 0, run: 0, done: 2" in waiting.log
+    until(lambda: "0 of 1 slot busy" in dropqueue("status").stdout)

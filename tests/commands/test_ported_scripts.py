@@ -1,0 +1,117 @@
+"""The five scripts, run from the checkout, beside redis-cli and the Bash original."""
+
+import re
+import shutil
+import signal
+import sys
+
+import pytest
+import requests
+from local_redis import free_port
+
+from tests.helpers import ROOT, executable, report, run, until
+from tests.needs import need
+
+AWKWARD = ["two words", "it's", '"quoted"', "$(touch pwned)", "twice", "twice", "-n", " padded ", "árvíz"]
+
+
+def ported(name):
+    return sys.executable, ROOT / name
+
+
+@pytest.fixture
+def redis_cli(redis_server):
+    need(shutil.which("redis-cli"), "redis-cli")
+    return "redis-cli", "-p", str(redis_server.port)
+
+
+def test_the_monitor_resets_the_lists_and_then_prints_only_their_lengths(queue, spawn):
+    queue.add(["left over"])
+    port = free_port()
+    monitor = spawn(*ported("monitor/init.py"), "--web-port", port)
+    until(lambda: "Queue: 0, run: 0, done: 0" in monitor.log)
+    run(*ported("monitor/add.py"), "alma", "korte", "alma")
+    assert requests.get(f"http://127.0.0.1:{port}/health").ok
+    until(lambda: "Queue: 3, run: 0, done: 0" in monitor.log)
+    monitor.send_signal(signal.SIGINT)
+    monitor.wait()
+    first, *rest = monitor.log.strip().splitlines()
+    assert (
+        first
+        == "Set aside 0 finished and 1 unfinished job as batch 1. To bring them back: dropqueue resume 1"
+    )
+    assert all(re.fullmatch(r"Queue: \d, run: 0, done: 0", line) for line in rest)
+
+
+def test_add_never_pushes_ahead_of_the_reset(queue, spawn, tmp_path):
+    env = {"DROPQUEUE_BATCH_TOKEN_FILE": str(tmp_path / "token")}
+    queue.add(["old"])
+    add = spawn(*ported("monitor/add.py"), "new", env=env)
+    spawn(*ported("monitor/init.py"), env=env)
+    assert add.wait(30) == 0
+    assert [entry.job for entry in queue.entries(2)] == ["new"]
+
+
+def test_the_worker_probes_and_logs_the_answer(queue, spawn, sites):
+    url = f"{sites.url}/drupal-7.56/".replace("//", "//me:hunter2@", 1)
+    queue.add([url, b"\xff".decode("latin-1") + " not a site"])
+    worker = spawn(*ported("worker/worker.py"))
+    until(lambda: queue.counts().done == 2)
+    shown = url.replace("hunter2", "***")
+    assert f"Start processing {shown}\n" in worker.log
+    assert f"Finish processing {shown}: Drupal 7.56, insecure" in worker.log
+    assert [(row["outcome"], row["version"]) for row in report()] == [("drupal", "7.56"), ("invalid", None)]
+
+
+def test_the_script_runs_alone(sites):
+    output = run(*ported("worker/script.py"), f"{sites.url}/drupal-10.2.6/").stdout
+    assert re.fullmatch(r"Start processing \S+\nFinish processing \S+: Drupal 10.2.6, insecure.*\n", output)
+
+
+@pytest.mark.parametrize(
+    ("script", "key", "value"),
+    [
+        ("def run(job):\n    return job.upper()\n", "result", "ALMA"),
+        ('#!/bin/sh\necho "$1"\n', "output", "alma\n"),
+    ],
+)
+def test_the_script_can_be_replaced(queue, spawn, tmp_path, script, key, value):
+    executable(tmp_path / "script.py", script)
+    queue.add(["alma"])
+    spawn(sys.executable, shutil.copy(ROOT / "worker/worker.py", tmp_path))
+    until(lambda: queue.counts().done)
+    assert report()[0][key] == value
+
+
+def test_jobs_from_redis_cli_run_once_in_order_and_reach_done_unchanged(
+    queue, redis_server, redis_cli, spawn, tmp_path
+):
+    script = executable(tmp_path / "script", f'#!/bin/sh\nprintf "%s\\n" "$1" >>{tmp_path}/ran\n')
+    run(*redis_cli, "LPUSH", "queue", *AWKWARD)
+    spawn(*ported("worker/worker.py"), "--script", script)
+    until(lambda: queue.counts().done == len(AWKWARD))
+    assert (tmp_path / "ran").read_text().splitlines() == AWKWARD
+    assert redis_server.client.lrange("done", 0, -1) == [job.encode() for job in AWKWARD]
+
+
+def test_a_bash_worker_shares_the_queue(queue, redis_server, redis_cli, spawn, tmp_path):
+    script = executable(tmp_path / "script", f'#!/bin/sh\necho "$1" >>{tmp_path}/ran; sleep 0.05\n')
+    cli = " ".join(redis_cli)
+    loop = f"""while job=$({cli} BRPOPLPUSH queue run 0); do
+        {script} "$job"; {cli} LREM run 1 "$job"; {cli} RPUSH done "$job"; done"""
+    spawn("bash", "-c", loop)
+    spawn(*ported("worker/worker.py"), "--script", script)
+    until(lambda: redis_server.client.info()["blocked_clients"] == 2)
+    jobs = sorted(f"job {number % 25}" for number in range(50))
+    queue.add(jobs)
+    until(lambda: queue.counts() == (0, 0, 50))
+    rows = report()
+    assert sorted((tmp_path / "ran").read_text().splitlines()) == sorted(row["job"] for row in rows) == jobs
+    assert {row["kind"] for row in rows} == {"script", None}
+
+
+def test_the_originals_placeholder_can_be_replayed(queue, spawn):
+    spawn(*ported("worker/worker.py"), "--script", ROOT / "examples/placeholder.sh", "--concurrency", "3")
+    run(*ported("monitor/add.py"), "alma", "korte", "barack")
+    until(lambda: queue.counts().done == 3)
+    assert report()[1]["output"] == "Start processing korte\nFinish processing korte\n"
