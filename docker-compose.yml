@@ -42,8 +42,8 @@ services:
       DROPQUEUE_WEB_HOSTS:
     # Anonymous on purpose: the token in it survives a restart or rebuild, but not `down`.
     volumes: [/state]
-    # The first free port of the range; `docker-compose port monitor 8080` tells which.
-    ports: ["127.0.0.1:8080-8179:8080"]
+    # Any free port, so that a busy one cannot stop the stack. `docker-compose port monitor 8080` tells which.
+    ports: ["127.0.0.1:${PAGE_PORT:-}:8080"]
     healthcheck: {interval: 2s}
 
   worker:
@@ -71,7 +71,7 @@ services:
       <<: *settings
       DROPQUEUE_API_TOKEN:
     volumes: ["/var/run/docker.sock:/var/run/docker.sock"]
-    ports: ["127.0.0.1:5555-5654:5555"]
+    ports: ["127.0.0.1:${API_PORT:-}:5555"]
 
   demo:
     <<: *service
