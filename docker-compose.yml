@@ -19,7 +19,7 @@ x-worker: &worker
   depends_on:
     redis: {condition: service_healthy}
     monitor: {condition: service_healthy}
-  stop_grace_period: ${DROPQUEUE_GRACE:-1}s9000ms
+  stop_grace_period: 1m${DROPQUEUE_GRACE:-1}s # a backstop: a worker exits by itself just after its grace
 
 services:
   redis:
