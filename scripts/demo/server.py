@@ -44,7 +44,10 @@ Handler = Callable[[Request], Response | Script]
 
 
 class Server:
-    """Serves from a thread for the length of a `with` block. `requests` is its log."""
+    """Serves from a thread for the length of a `with` block. `requests` is its log.
+
+    With several `origins`, each has a port of its own, so no client can carry a connection from site to site.
+    """
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Server:
         cert: str | Path | None = None,
         key: str | Path | None = None,
         log: bool = True,
+        origins: int = 1,
     ) -> None:
         self.requests: list[Request] = []
         self._handler = handler
@@ -65,10 +69,13 @@ class Server:
             self._tls.load_cert_chain(cert, key)
             self._tls.num_tickets = 0  # no visitor resumes a session, and tickets cost both sides time
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._socket = socket.create_server((host, port), family=family)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-        self.port: int = self._socket.getsockname()[1]
-        self.url = f"{'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+        self._sockets = [socket.create_server((host, port), family=family) for _ in range(origins)]
+        for listening in self._sockets:
+            listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+        address = f"{'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}"
+        self.urls = [f"{address}:{listening.getsockname()[1]}" for listening in self._sockets]
+        self.url = self.urls[0]
+        self.port: int = self._sockets[0].getsockname()[1]
         self._numbers = itertools.count(1)
         self._writers: set[asyncio.StreamWriter] = set()
         self._loop = asyncio.new_event_loop()
@@ -88,11 +95,13 @@ class Server:
             runner.run(self._serve())
 
     async def _serve(self) -> None:
-        listener = await asyncio.start_server(
-            self._talk, sock=self._socket, ssl=self._tls, backlog=4096, limit=256 * 1024
-        )
+        listeners = [
+            await asyncio.start_server(self._talk, sock=one, ssl=self._tls, backlog=4096, limit=256 * 1024)
+            for one in self._sockets
+        ]
         await self._stop.wait()
-        listener.close()
+        for listener in listeners:
+            listener.close()
         for writer in self._writers:
             writer.transport.abort()
 

@@ -1,0 +1,172 @@
+#!/usr/bin/env python3
+"""Times the queue beside Huey, the fastest peer, on one Redis with the append-only file on."""
+
+import argparse
+import os
+import random
+import socket
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from demo_sites import serve
+from local_redis import LocalRedis
+from measuring import DROPQUEUE, background, peers, row, scratch, timed
+
+from dropqueue import Queue
+
+JOBS = """
+import socket, time
+def nothing(job):
+    return job
+def ring(port):
+    socket.socket(type=socket.SOCK_DGRAM).sendto(repr(time.monotonic()).encode(), ("127.0.0.1", int(port)))
+"""
+HUEY_APP = """
+import os, sys, huey, jobs
+app = huey.RedisHuey("bench", url=os.environ["DROPQUEUE_REDIS_URL"])
+nothing, ring = app.task()(jobs.nothing), app.task()(jobs.ring)
+"""
+HUEY_LIST, HUEY_RESULTS = "huey.redis.bench", "huey.results.bench"
+
+
+class Bench:
+    def __init__(self, folder: Path, server: LocalRedis) -> None:
+        self.folder, self.redis, self.queue = folder, server.client, Queue(server.url)
+        (folder / "jobs.py").write_text(JOBS)
+        (folder / "huey_app.py").write_text(HUEY_APP)
+        os.environ.update(DROPQUEUE_REDIS_URL=server.url, PYTHONPATH=str(folder))
+
+    def ours(self, function: str, slots: int) -> list[str]:
+        job = f"{self.folder}/jobs.py:{function}"
+        return [DROPQUEUE, "worker", "--quiet", "--function", job, "--concurrency", str(slots)]
+
+    def huey(self, slots: int) -> list[str]:
+        [consumer] = peers().glob("huey_consumer")
+        return [str(consumer), "huey_app.app", "--quiet", "--no-periodic", "--workers", str(slots)]
+
+    def huey_add(self, call: str, times: int) -> float:
+        return timed(
+            peers() / "python", "-c", f"import huey_app\nfor n in range({times}): huey_app.{call}"
+        ).seconds
+
+    def drain(self, worker: list[str], total: int, done: Callable[[], object]) -> tuple[float, float]:
+        """Jobs a second once the first is done, and the worker's memory at the end."""
+        with background(*worker) as process:
+            while not (first := int(str(done()))):
+                time.sleep(0.002)
+            began = time.perf_counter()
+            while done() != total:
+                time.sleep(0.01)
+            return (total - first) / (time.perf_counter() - began), process.memory_info().rss / 1e6
+
+    def drain_ours(self, total: int) -> tuple[float, float]:
+        self.redis.flushall()
+        self.queue.add(f"https://site-{number}.example/" for number in range(total))
+        return self.drain(self.ours("nothing", 64), total, lambda: self.redis.llen("done"))
+
+    def throughput(self) -> None:
+        def drain_huey(slots: int) -> float:
+            self.redis.flushall()
+            self.huey_add("nothing(f'https://site-{n}.example/')", 20_000)
+            return self.drain(self.huey(slots), 20_000, lambda: self.redis.hlen(HUEY_RESULTS))[0]
+
+        ours = max(self.drain_ours(50_000)[0] for _ in range(3))
+        huey = max(map(drain_huey, (1, 4, 64)))
+        row("No-op jobs a second, results stored", f"{ours:,.0f}", f"{huey:,.0f}", f"{ours / huey:.1f}x")
+
+    def latency(self) -> None:
+        def median_ms(worker: list[str], key: str, message: bytes) -> float:
+            waits = []
+            with background(*worker):
+                for _ in range(330):
+                    time.sleep(random.uniform(0.005, 0.015))
+                    sent = time.monotonic()
+                    self.redis.lpush(key, message)
+                    waits.append(float(bell.recv(64)) - sent)
+            return statistics.median(waits[30:]) * 1000
+
+        self.redis.flushall()
+        with socket.socket(type=socket.SOCK_DGRAM) as bell:
+            bell.bind(("127.0.0.1", 0))
+            bell.settimeout(30)
+            port = bell.getsockname()[1]
+            self.huey_add(f"ring({port})", 1)
+            message = self.redis.rpop(HUEY_LIST)
+            assert isinstance(message, bytes)
+            huey = min(median_ms(self.huey(slots), HUEY_LIST, message) for slots in (1, 64))
+            ours = min(median_ms(self.ours("ring", slots), "queue", b"%d" % port) for slots in (1, 64))
+        row("From LPUSH to start, median", f"{ours:.2f} ms", f"{huey:.2f} ms", f"{huey / ours:.1f}x")
+
+    def add(self) -> None:
+        listed = self.folder / "million.txt"
+        listed.write_text("".join(f"https://site-{number}.example/\n" for number in range(1_000_000)))
+        self.redis.flushall()
+        run = timed(DROPQUEUE, "add", "-f", listed)
+        ours, huey = 1e6 / run.seconds, 20_000 / self.huey_add("nothing(n)", 20_000)
+        row(
+            "Jobs added a second",
+            f"{ours:,.0f} in {run.megabytes:.0f} MB",
+            f"{huey:,.0f}",
+            f"{ours / huey:.0f}x",
+        )
+
+    def million(self) -> None:
+        small = sorted(self.drain_ours(10_000) for _ in range(5))[2]
+        for total, (rate, megabytes) in ((10_000, small), (1_000_000, self.drain_ours(1_000_000))):
+            row(f"A batch of {total:,}", f"{1e6 / rate:.1f} µs a job, worker {megabytes:.0f} MB", "", "")
+        self.bytes_each("no-op")
+        self.redis.flushall()
+        with serve(log=False) as sites:
+            versions = ("7.56", "9.5.11", "10.6.15", "11.4.5")
+            self.queue.add(f"{sites.url}/site-{n}/drupal-{versions[n % 4]}/" for n in range(4000))
+            self.drain([DROPQUEUE, "worker", "--quiet"], 4000, lambda: self.redis.llen("done"))
+        self.bytes_each("probe")
+
+    def bytes_each(self, kind: str) -> None:
+        used = sum(int(str(self.redis.memory_usage(key, samples=0))) for key in self.redis.scan_iter())
+        row(f"Redis bytes for a finished {kind}", f"{used / self.queue.counts().done:.0f}", "", "")
+
+    def scaling(self) -> None:
+        one = 0.0
+        with serve(log=False) as sites:
+            for workers in (1, 2, 4, 8):
+                self.redis.flushall()
+                with ExitStack() as stack:
+                    for _ in range(workers):
+                        stack.enter_context(background(DROPQUEUE, "worker", "--quiet", "--concurrency", "50"))
+                    while len(self.queue.status().workers) < workers:
+                        time.sleep(0.05)
+                    began = time.perf_counter()
+                    total = self.queue.add(
+                        f"{sites.url}/site-{n}/slow/drupal-10.6.15/" for n in range(400 * workers)
+                    )
+                    while self.queue.counts().unfinished:
+                        time.sleep(0.05)
+                    rate = total / (time.perf_counter() - began)
+                one = one or rate
+                row(
+                    f"Slow sites a second, {workers} x 50 slots",
+                    f"{rate:.1f}",
+                    "",
+                    f"{rate / one / workers:.0%} of linear",
+                )
+
+
+def main() -> None:
+    parts = ["throughput", "latency", "add", "million", "scaling"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", nargs="+", choices=parts, default=parts)
+    with scratch() as folder, LocalRedis(folder) as server:
+        bench = Bench(folder, server)
+        wanted = parser.parse_args().work
+        row("Work", "dropqueue", "Huey", "Ratio")
+        row(*["---"] * 4)
+        for part in wanted:
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
