@@ -27,7 +27,7 @@ class LocalRedis:
 
     def start(self) -> None:
         self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
-        for _ in range(6000):
+        while self.process.poll() is None:
             try:
                 self.client.ping()
                 return
@@ -35,7 +35,7 @@ class LocalRedis:
                 return
             except redis.ConnectionError:
                 time.sleep(0.01)
-        raise TimeoutError("Redis did not start")
+        raise ChildProcessError("Redis did not start")
 
     def kill(self) -> None:
         self.process.kill()

@@ -100,7 +100,10 @@ def scan(
         size = workers or _crew_size(work, counts.unfinished)
         share = replace(work, per_host=max(1, work.per_host // size))
         try:
-            with Crew(queue, partial(_work, server.url, share, releases), size) as crew, progress() as show:
+            crew = Crew(
+                queue, partial(_work, server.url, share, releases), size, users_code=bool(work.function)
+            )
+            with crew, progress() as show:
                 from dropqueue.reports.rows import rows
                 from dropqueue.reports.table import SHORT
 

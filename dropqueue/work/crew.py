@@ -25,6 +25,7 @@ def _serve(work: Callable[[], None], parent: int) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     os.setpgid(0, 0)  # Ctrl-C is for the parent, which passes it on once
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(2, 1)  # what a job prints must not end up in the report
     threading.Thread(target=stop_when_orphaned, daemon=True).start()
     try:
@@ -35,17 +36,22 @@ def _serve(work: Callable[[], None], parent: int) -> None:
 
 
 class Crew:
-    """Runs `work`, which must be picklable, in `size` processes that are the queue's only workers."""
+    """Runs `work`, which must be picklable, in `size` processes that are the queue's only workers.
 
-    def __init__(self, queue: Queue, work: Callable[[], None], size: int) -> None:
+    Processes that run a user's code start and exit as any program does, so that its files are flushed.
+    Others are forked and killed, which is half a second faster.
+    """
+
+    def __init__(self, queue: Queue, work: Callable[[], None], size: int, *, users_code: bool) -> None:
+        self._users_code = users_code
         self._queue = queue
         self._work = work
         self._false_starts = 0
         for worker in queue.status().workers:  # those of an interrupted scan
             queue.lease(worker.name).leave()
         # A fork skips the imports, but is safe only now, before this process has threads.
-        method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-        self._processes = [self._start(method) for _ in range(size)]
+        fork = not users_code and sys.platform == "linux" and threading.active_count() == 1
+        self._processes = [self._start("fork" if fork else "spawn") for _ in range(size)]
 
     def _start(self, method: str) -> BaseProcess:
         context = multiprocessing.get_context(method)
@@ -59,8 +65,8 @@ class Crew:
             show(status)
             self._replace_dead()
             time.sleep(min(0.1, 0.002 + (time.monotonic() - began) / 100))
-        for process in self._processes:
-            process.kill()  # they hold nothing, and a blocked pop would take a moment to notice a signal
+        for process in () if self._users_code else self._processes:
+            process.kill()  # it holds nothing now
 
     def _replace_dead(self) -> None:
         for place, process in enumerate(self._processes):

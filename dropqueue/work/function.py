@@ -47,6 +47,9 @@ def load_function(path: Path, name: str) -> Callable[..., Any]:
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec is not None
     module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    # Python closes a module's files at exit only if the module is alive then, and our threads may
+    # outlive it while holding its globals.
+    vars(module)["__module_itself__"] = module
     sys.path.insert(0, str(path.resolve().parent))
     try:
         loader.exec_module(module)

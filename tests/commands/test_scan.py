@@ -68,6 +68,12 @@ def test_a_job_that_kills_its_worker_does_not_stop_the_scan(tmp_path):
     assert [row["state"] for row in rows] == ["Completed", "Failed", "Completed"]
 
 
+def test_what_a_function_wrote_is_flushed_when_the_scan_ends(tmp_path):
+    (tmp_path / "job.py").write_text("out = open('out', 'a')\ndef run(job):\n    out.write(job)\n")
+    scan("--function", "job.py:run", "alma", cwd=tmp_path)
+    assert (tmp_path / "out").read_text() == "alma"
+
+
 def test_a_table_that_is_cut_short_says_where_the_rest_is(sites):
     done = dropqueue("scan", *[f"{sites.url}/site-{number}/" for number in range(50)])
     command = done.stderr.splitlines()[-1].partition(": dropqueue ")[2].split()

@@ -1,4 +1,5 @@
 import time
+from contextlib import ExitStack
 
 import pytest
 import trustme
@@ -7,6 +8,7 @@ from local_redis import LocalRedis, free_port
 from dropqueue import DropqueueError, Queue
 from dropqueue.queue.lease import Finish
 from tests.helpers import LossyProxy
+from tests.needs import need
 
 
 def done(job, answer=b"1", **more):
@@ -122,7 +124,11 @@ def test_a_password_and_tls_work_through_the_url(tmp_path):
     pem = str(tmp_path / "server.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     tls = ["--tls-port", str(port), "--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"]
-    with LocalRedis(tmp_path, "--requirepass", "s3/cret", *tls):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(LocalRedis(tmp_path, "--requirepass", "s3/cret", *tls))
+        except ChildProcessError:
+            need(False, "a Redis that was built with TLS")
         url = f"rediss://:s3%2Fcret@127.0.0.1:{port}/0"
         assert Queue(f"{url}?ssl_ca_certs={tmp_path}/ca.pem").add(["a"]) == 1
         with pytest.raises(DropqueueError, match="certificate") as untrusted:
