@@ -13,13 +13,15 @@ from typing import Any
 import msgspec
 from build_fingerprints import build
 from clones import Release, find_releases
-from demo.server import Request, Response, Server
+from demo.server import Server
 from release_sites import answer
+from untidy_sites import KINDS, Case, Site, could_tell
 
+from dropqueue.drupal.finding import Finding
 from dropqueue.drupal.fingerprints import Fingerprints, bundled
 from dropqueue.drupal.probe import probe
 from dropqueue.drupal.releases import ReleaseData
-from dropqueue.drupal.verdict import judge, version_text
+from dropqueue.drupal.verdict import STATUSES, judge, version_text
 from dropqueue.drupal.versions import branch_of, major_of, version_key, within
 
 TARGET_SHARE = 0.98
@@ -38,12 +40,11 @@ class Trial:
     def wrong(self) -> bool:
         """The answer leaves the true release out, or names another major."""
         candidates, major = self.row["candidates"], self.row["major"]
+        if major not in (None, major_of(self.version)):
+            return True
         if self.version not in self.data.releases and self.row["or_newer"]:
             return bool(candidates) and version_key(self.version) < version_key(candidates[0])
-        return (bool(candidates) and self.version not in candidates) or major not in (
-            None,
-            major_of(self.version),
-        )
+        return bool(candidates) and self.version not in candidates
 
     @property
     def harmed(self) -> bool:
@@ -51,24 +52,15 @@ class Trial:
         return at_risk and any("install.php" in path for path in self.paths)
 
 
-def trial(
-    release: Release,
-    hardened: bool,
-    table: Fingerprints,
-    data: ReleaseData,
-    patches: dict[str, Release] | None = None,
-) -> Trial:
-    """`patches` names the files that come from another release."""
+def trial(release: Release, hardened: bool, table: Fingerprints, data: ReleaseData) -> Trial:
+    return try_site(lambda path: answer(release, path, hardened=hardened), release, table, data)
 
-    def handle(request: Request) -> Response:
-        path = request.path[1:]
-        return answer((patches or {}).get(path, release), path, hardened=hardened)
 
-    with Server(handle) as server:
+def try_site(site: Site, release: Release, table: Fingerprints, data: ReleaseData) -> Trial:
+    with Server(lambda request: site(request.path[1:])) as server:
         finding = probe(server.url, fingerprints=table)
-    return Trial(
-        release.version, judge(finding, data), [request.path[1:] for request in server.requests], data
-    )
+    paths = [request.path[1:] for request in server.requests]
+    return Trial(release.version, judge(finding, data), paths, data)
 
 
 def twins(releases: dict[str, Release]) -> dict[str, list[str]]:
@@ -131,28 +123,32 @@ def measure_stale_table(releases: dict[str, Release], data: ReleaseData, cut: da
     return met
 
 
-def measure_patched(releases: dict[str, Release], data: ReleaseData) -> None:
-    """Swaps each file that a hardened site is asked for with its next different copy, as a backport does."""
-    sites = misled = twin = 0
-    for release in releases.values():
-        later = [
-            r
-            for r in releases.values()
-            if within(r.version, release.version, str(major_of(release.version) + 1))
-        ]
-        for path in trial(release, True, bundled(), data).paths:
-            content = release.read(path) if path.endswith((".js", ".css")) else None
-            source = content and next((r for r in later if r.read(path) not in (None, content)), None)
-            if source:
+def measure_untidy(releases: dict[str, Release], data: ReleaseData) -> bool:
+    ordered, cases = list(releases.values()), []
+    for index, release in enumerate(ordered):
+        later = [r for r in ordered[index + 1 :] if major_of(r.version) == major_of(release.version)]
+        cases.append(Case(release, ordered[:index][::-1], later, trial(release, True, bundled(), data).paths))
+    harmed = 0
+    for kind in KINDS:
+        sites = wrong = single = avoidable = flattered = 0
+        for case in cases:
+            truth = judge(Finding("drupal", releases=(case.release.version,)), data)["best_case"]
+            for site in kind(case):
+                one = try_site(site, case.release, bundled(), data)
                 sites += 1
-                if trial(release, True, bundled(), data, {path: source}).wrong:
-                    misled += 1
-                    files = source.static_files()
-                    twin += files == release.static_files() | {path: files[path]}
-    print(
-        f"hardened, one file backported: {sites} sites, {misled} taken for a later release, "
-        f"of which {twin} have all of its files"
-    )
+                harmed += one.harmed
+                if one.wrong:
+                    named = [releases[version] for version in one.row["candidates"] if version in releases]
+                    wrong += 1
+                    single += bool(one.row["version"])
+                    avoidable += could_tell(site, case.release, named)
+                    flattered += STATUSES.index(one.row["worst_case"]) < STATUSES.index(truth)
+        print(
+            f"{kind.__name__.replace('_', ' ')}: {sites} sites, {wrong} wrong, of which {single} name one "
+            f"release, {avoidable} had a file that could tell and {flattered} got too good a status"
+        )
+    print(f"  {harmed} asked for install.php though at risk")
+    return not harmed
 
 
 def sound(trials: list[Trial]) -> bool:
@@ -184,8 +180,8 @@ def main() -> None:
     met = [
         measure(releases, data),
         *(measure_stale_table(releases, data, cut) for cut in options.table_before),
+        measure_untidy(releases, data),
     ]
-    measure_patched(releases, data)
     sys.exit(0 if all(met) else "A target was missed.")
 
 

@@ -15,7 +15,7 @@ from clones import Release, find_releases
 
 from dropqueue.drupal.fingerprints import ABSENT, BUNDLED, Stored, digest
 from dropqueue.drupal.http import PAGE_LIMIT
-from dropqueue.drupal.naming import MAIN_SCRIPTS
+from dropqueue.drupal.site import MAIN_SCRIPTS
 from dropqueue.drupal.versions import NO_END, branch_of, major_of, next_release, version_key
 
 # Files kept for each pair of similar releases, so that one denied, deleted or patched file is no loss.

@@ -41,6 +41,11 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r", b"")).hexdigest()[:10]
 
 
+def after(releases: int) -> int:
+    """Every release that is later than all of `releases`."""
+    return -(1 << releases.bit_length())
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class File:
     path: str
@@ -131,11 +136,13 @@ class Fingerprints:
         return best
 
     def _best_check(self, releases: int, rivals: int, avoid: frozenset[str]) -> File | None:
-        """The file that all `releases` have and that most `rivals` have otherwise, or not at all."""
-        best, highest = None, 0.0
+        """The file that tells the most `rivals` from `releases`, all of which have it or else lack it."""
+        best, highest = None, (False, 0.0)
         for file in self._usable(avoid):
-            if file.present & releases == releases:
-                worth = (rivals & ~file.alike(releases)).bit_count() / (1 + file.kilobytes / 400)
+            having = file.present & releases
+            told = rivals & (~file.alike(releases) if having else file.present)
+            if told and having in (0, releases):
+                worth = (bool(having), told.bit_count() / (1 + file.kilobytes / 400))
                 if worth > highest:
                     best, highest = file, worth
         return best

@@ -44,7 +44,7 @@ def _site_of(visit: Visit, page: Page) -> Site:
     folders = urlsplit(page.url).path.split("/")[1:-1]
     for depth in range(min(len(folders), _MAX_BASE_GUESSES), 0, -1):
         site = Site(visit, page.url, "/".join(["", *folders[:depth], ""]))
-        if any(_serves(site, path) for path in ("core/CHANGELOG.txt", "misc/drupal.js")):
+        if site.main_script():
             return site
     return Site(visit, page.url, "/")
 

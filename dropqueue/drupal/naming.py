@@ -3,15 +3,12 @@
 from typing import NamedTuple
 
 from dropqueue.drupal import statements
-from dropqueue.drupal.fingerprints import Fingerprints
+from dropqueue.drupal.fingerprints import Fingerprints, after
 from dropqueue.drupal.narrowing import Narrowing, Seen
 from dropqueue.drupal.page import ANY, NEW, OLD, Page, Span
 from dropqueue.drupal.site import Site
 from dropqueue.drupal.statements import AUTHORIZER, INSTALLER, INSTALLER_HARMS, Statement
 from dropqueue.drupal.versions import major_of, version_key, within
-
-# Every release has one of these.
-MAIN_SCRIPTS = {"core/misc/drupal.js": NEW, "misc/drupal.js": OLD}
 
 
 class Answer(NamedTuple):
@@ -25,25 +22,31 @@ def name_release(site: Site, page: Page, table: Fingerprints, evidence: list[str
     return _Naming(site, page, table, evidence).answer()
 
 
+def _overlap(*spans: Span) -> Span | None:
+    firsts, belows = (sorted(ends, key=version_key) for ends in zip(ANY, *spans, strict=True))
+    return (firsts[-1], belows[0]) if version_key(firsts[-1]) < version_key(belows[0]) else None
+
+
 class _Naming:
     def __init__(self, site: Site, page: Page, table: Fingerprints, evidence: list[str]) -> None:
         self.site = site
         self.page = page
         self.table = table
         self.evidence = evidence
-        self.span = self.span_of_page()
-        self.files = Narrowing(site, table, self.span, evidence)
         self.doubted: list[Statement] = []
-
-    def span_of_page(self) -> Span:
-        spans = list(self.page.signs.values())
-        if majors := self.page.majors:
-            spans.append((str(min(majors)), str(max(majors) + 1)))
-        firsts, belows = (sorted(ends, key=version_key) for ends in zip(ANY, *spans, strict=True))
-        if version_key(firsts[-1]) < version_key(belows[0]):
-            return firsts[-1], belows[0]
-        self.evidence.append("conflict: the page has signs of different major versions")
-        return ANY
+        shown = _overlap(*page.signs.values())
+        named = (str(min(page.majors)), str(max(page.majors) + 1)) if page.majors else ANY
+        # A theme may keep an old generator tag, or a proxy an old header. Alone, each is only a clue.
+        agreed = len(page.majors) > len(set(page.majors))
+        likely = shown and _overlap(shown, named)
+        if not likely:
+            evidence.append("conflict: the page has signs of different major versions")
+            shown = None if agreed else shown
+        self.likely = likely or shown or ANY
+        self.span = self.likely if agreed or not table.between(*self.likely) else shown or ANY
+        self.files = Narrowing(site, table, self.span, evidence)
+        if self.likely != self.span:
+            self.files.add(table.between(*self.likely))
 
     def could_be(self, span: Span) -> bool:
         if self.files.scope:
@@ -51,11 +54,12 @@ class _Naming:
         return within(self.span[0], *span)
 
     def answer(self) -> Answer:
-        if answer := self.accept(statements.on_page(self.page, "the page")):
+        if answer := self.accept(statements.on_page(self.page, "the page"), self.likely):
             return answer
-        for path in MAIN_SCRIPTS:
-            if self.could_be(OLD) and self.could_be(NEW):
-                self.files.weigh(self.table.files[path], self.site.once(path))
+        if _overlap(self.span, OLD) and _overlap(self.span, NEW) and (path := self.site.main_script()):
+            file = self.table.files[path]
+            if self.files.weigh(file, self.site.once(path)) is Seen.UNKNOWN:
+                self.files.add(file.present)
         if self.could_be(OLD) and (answer := self.from_changelog()):
             return answer
         # Without a major version, the files that show the installer to be safe are wanted anyway.
@@ -70,9 +74,9 @@ class _Naming:
         exact = self.files.fits.bit_count() == 1 and not answer.unseen
         return answer if exact else self.from_maintenance_pages() or answer
 
-    def accept(self, found: list[Statement]) -> Answer | None:
+    def accept(self, found: list[Statement], span: Span) -> Answer | None:
         """Drupal prints these itself, so one stands unless the page contradicts it."""
-        if len(found) == 1 and within(found[0].version, *self.span):
+        if len(found) == 1 and within(found[0].version, *span):
             self.evidence.append(str(found[0]))
             if len(found[0].releases) == 1 or not self.bits(found[0]):
                 return Answer(major_of(found[0].version), found[0].releases)
@@ -104,7 +108,7 @@ class _Naming:
             self.evidence.append(f"conflict: {statement}, but the site's other files do not")
             return None
         checked = self.files.recognised
-        if not checked and Seen.UNKNOWN in self.files.seen.values():
+        if Seen.UNKNOWN in self.files.seen.values() and (not checked or self.files.fits & after(stated)):
             self.evidence.append(f"{statement}, which may be out of date: the files are rewritten")
             self.files.add(-(stated & -stated))
             return None
@@ -117,7 +121,7 @@ class _Naming:
         if not self.could_be(NEW):
             return None
         for path in (INSTALLER, AUTHORIZER) if self.installer_is_safe() else (AUTHORIZER,):
-            if answer := self.accept(statements.on_maintenance_page(self.site, path)):
+            if answer := self.accept(statements.on_maintenance_page(self.site, path), self.span):
                 return answer
             reply = self.site.once(path)
             if reply and reply.status == 403:
@@ -135,9 +139,9 @@ class _Naming:
     def from_files(self) -> Answer:
         if self.files.conflict:
             self.evidence.append("conflict: no one release has all of these files")
-        fits, unseen = self.files.conclude()
+        fits, unseen = self.files.conclude(self.span if self.files.conflict else self.likely)
         if self.span[0] == ANY[0] and fits == self.files.scope:
             return Answer(None, ())  # it may even be older than the table
         doubted = tuple(version for statement in self.doubted for version in statement.releases)
-        major = min(self.page.majors) if len(self.page.majors) == 1 else None
+        major = self.page.majors[0] if len(set(self.page.majors)) == 1 else None
         return Answer(major, self.table.runs(fits) + doubted, unseen)

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from dropqueue.drupal.fingerprints import File, Fingerprints, digest
+from dropqueue.drupal.fingerprints import File, Fingerprints, after, digest
 from dropqueue.drupal.http import Reply
 from dropqueue.drupal.page import NEW, Span
 from dropqueue.drupal.site import Site, is_file
@@ -23,17 +23,19 @@ class Narrowing:
     def __init__(self, site: Site, table: Fingerprints, span: Span, evidence: list[str]) -> None:
         self._site = site
         self._table = table
-        self._span = span
         self._evidence = evidence
         self.scope = table.between(*span)
         self.seen: dict[str, Seen] = {}
         self._clues: list[int] = []  # the releases that each piece of evidence allows
         self._avoid: frozenset[str] = frozenset()  # paths, folders and kinds
         self._served: set[str] = set()  # folders
+        self._has_weak_clue = False
         self._misses = 0
 
     def add(self, releases: int) -> None:
+        """A clue that is weaker than a digest, such as a 404 or a generator tag."""
         self._clues.append(releases)
+        self._has_weak_clue = True
 
     @property
     def recognised(self) -> bool:
@@ -82,25 +84,26 @@ class Narrowing:
                 self._weigh_absence(file, releases)
 
     def confirm(self, spare: int = 0) -> None:
-        """Test the answer against older releases that a single file ruled out: it may be a backport."""
-        while self.recognised and not self.conflict and self._worth_asking(spare):
+        """Test the answer against releases that one clue ruled out: a file may be patched or deleted."""
+        while (self.recognised or not self.seen) and not self.conflict and self._worth_asking(spare):
             fits, nearly, *_ = self._by_faults(self.scope)
-            file = self._table.best_check(fits, nearly & ~fits & (fits - 1), self._avoid)
+            rivals = nearly & ~fits
+            # To spare requests, later ones only before a single release is named or a weak clue believed.
+            if fits.bit_count() > 1 and not self._has_weak_clue:
+                rivals &= ~after(fits)
+            file = self._table.best_check(fits, rivals, self._avoid)
             if not file:
                 break
-            self.ask(file)
+            if self.ask(file) is Seen.MISSING:
+                self._weigh_absence(file, nearly)
             self.narrow(spare)
 
     def supports(self, stated: int) -> bool:
         """Whether the files allow `stated`. Statements go stale, so later releases are the rivals."""
-        later = self.scope & -(1 << stated.bit_length())
         while self._misses < _PATIENCE - 1 and self._site.requests_left > 0 and self.fits & stated:
-            rivals = self.fits & later
-            file = self._table.best_check(stated, rivals, self._avoid)
+            file = self._table.best_check(stated, self.fits & after(stated), self._avoid)
             if not file and not self.recognised:
                 file = self._table.best_check(stated, self.scope & ~stated, self._avoid)
-            # What is left differs at most by files that it adds.
-            file = file or (self._table.best_split(stated | rivals, self._avoid) if rivals else None)
             if not file:
                 break
             self.ask(file)
@@ -115,10 +118,11 @@ class Narrowing:
             seen = Seen.MISSING
         elif reply and reply.complete and is_file(reply):
             self._served.add(file.folder)
+            self._avoid -= {file.folder}
             holders = file.variants.get(digest(reply.body))
             seen = Seen.KNOWN if holders else Seen.UNKNOWN
             if holders:
-                self.add(holders)
+                self._clues.append(holders)
                 span = self._table.describe(holders & self.scope or holders)
                 self._evidence.append(f"{file.path} matches {span}")
             else:
@@ -152,8 +156,8 @@ class Narrowing:
             same = (other.path for other in self._table.files.values() if other.present == file.present)
             self._avoid = self._avoid.union(same)
 
-    def conclude(self) -> tuple[int, tuple[Span, ...]]:
-        """The known releases that the site may run, and the ranges beyond the table."""
+    def conclude(self, span: Span) -> tuple[int, tuple[Span, ...]]:
+        """The known releases that the site may run, and the ranges of `span` beyond the table."""
         fits = self.fits
         odd = self.conflict or any(
             seen is Seen.UNKNOWN or (seen is Seen.MISSING and not fits & ~self._table.files[path].present)
@@ -164,8 +168,8 @@ class Narrowing:
         live = fits & self._table.recent & self._table.between(*NEW) if odd else 0
         releases, unseen = fits, []
         for newest, (start, end) in self._table.frontier:
-            first = max(start, self._span[0], key=version_key)
-            below = min(end, self._span[1], key=version_key)
+            first = max(start, span[0], key=version_key)
+            below = min(end, span[1], key=version_key)
             if version_key(first) >= version_key(below):
                 continue
             backports = newest < live and start.endswith(".0") and not newest & fits

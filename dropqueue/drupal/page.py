@@ -1,7 +1,7 @@
 """What one page says about the software behind it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urljoin, urlsplit
 
 from dropqueue.drupal.http import Reply
@@ -51,9 +51,10 @@ class Page:
     strong: dict[str, Span] = field(default_factory=dict)
     weak: dict[str, Span] = field(default_factory=dict)
     hinted: bool = False  # has an address like Drupal's, which other software has too
-    majors: set[int] = field(default_factory=set)  # from generator tag and header
+    majors: list[int] = field(default_factory=list)  # from each generator tag and header
     versions: dict[str, str] = field(default_factory=dict)  # each stated version, and one script that has it
     base: str | None = None  # the path that Drupal is installed under
+    neighbour: str | None = None  # the path of a Drupal whose files a page of other software borrows
     backdrop: bool = False
     has_body: bool = False
     body_classes: frozenset[str] = frozenset()
@@ -88,8 +89,8 @@ class _Reader:
         self.links_from = url
         self.assets = 0
         self.asset_bases: dict[str, bool] = {}  # and whether it holds even where the page lies outside it
-        self.foreign_versions: dict[str, str] = {}
-        self.serves_core = False
+        self.shown: dict[str | None, Page] = {}  # what the assets under each base show
+        self.aggregates_scripts = False
 
     def headers(self, reply: Reply) -> None:
         headers = reply.headers
@@ -107,7 +108,7 @@ class _Reader:
         if match := _GENERATOR.search(value):
             self.page.strong[f'"{match[0].strip(", (;")}" in {where}'] = ANY
             if match[1]:
-                self.page.majors.add(int(match[1]))
+                self.page.majors.append(int(match[1]))
 
     def tag(self, tag: Tag) -> None:
         # Most tags are dismissed by their source, which is far cheaper than splitting it into attributes.
@@ -184,48 +185,54 @@ class _Reader:
             own = host.lower() == self.address.netloc
         else:
             return
-        signs = {}
+        match = _ASSET.search(path)
+        base, name = (path[: match.start() + 1], path[match.start() + 1 :]) if match else (None, "")
+        shown = self.shown.setdefault(base, Page("")) if own else Page("")
         if aggregate := _AGGREGATE.search(path):
+            self.aggregates_scripts |= own and path.endswith(".js")
             if "delta=" in query and "include=" in query:
-                signs["aggregates in the style of 10.1 and later"] = ("10.1", NO_END)
+                shown.weak["aggregates in the style of 10.1 and later"] = ("10.1", NO_END)
             else:
-                signs["Drupal's names for aggregates"] = ("6", "7") if aggregate[1] else ("7", NO_END)
-        if match := _ASSET.search(path):
-            self.asset_bases.setdefault(path[: match.start() + 1], own and not match["contrib"])
+                shown.weak["Drupal's names for aggregates"] = ("6", "7") if aggregate[1] else ("7", NO_END)
+        if match and base:
+            self.asset_bases.setdefault(base, own and not match["contrib"])
             self.page.hinted |= own
-            name = path[match.start() + 1 :]
             self.page.backdrop |= own and name == "core/misc/backdrop.js"
             if match["new"] or match["old"]:
-                signs["addresses of core's files"] = NEW if match["new"] else OLD
-                self.core_file(name, query, own)
+                shown.weak["addresses of core's files"] = NEW if match["new"] else OLD
+                self.core_file(shown, name, query)
             elif match["contrib"]:
-                signs["Drupal's folders for modules and themes"] = ANY
-        if own:
-            self.page.weak.update(signs)
-            self.serves_core |= path.endswith(".js") and bool(aggregate or (match and match["new"]))
-        elif signs:
+                shown.weak["Drupal's folders for modules and themes"] = ANY
+        if shown.weak and not own:
             # A CDN, or another site whose header this one embeds: all of it together is one weak sign.
             self.page.weak["Drupal's files on another host"] = ANY
 
-    def core_file(self, name: str, query: str, own: bool) -> None:
-        if own and name in ("misc/drupal.js", "core/misc/drupal.js"):
-            self.page.strong[f"the script {name}"] = NEW if name.startswith("core/") else OLD
+    def core_file(self, shown: Page, name: str, query: str) -> None:
+        if name in ("misc/drupal.js", "core/misc/drupal.js"):
+            shown.strong[f"the script {name}"] = NEW if name.startswith("core/") else OLD
         version = query.partition("&")[0].removeprefix("v=")
         if query.startswith("v=") and "." in version and is_version(version) and _VERSIONED.match(name):
             major = major_of(version)
             whole = version.count(".") == 2 or version.endswith("-dev")
             if (major >= 8 and whole) if name.startswith("core/") else major == 7:
-                (self.page.versions if own else self.foreign_versions).setdefault(version, name[:200])
+                shown.versions.setdefault(version, name[:200])
 
     def finish(self) -> Page:
-        # Where the site serves core's scripts itself, those on another host are another site's.
-        if not self.serves_core:
-            self.page.versions = self.page.versions or self.foreign_versions
         # A CDN may add folders of its own, so its prefix counts only where the page lies under it too.
         here = self.address.path + "/"
         bases = sorted(self.asset_bases, key=lambda base: (not here.startswith(base), -len(base)))
         fitting = (base for base in bases if here.startswith(base) or self.asset_bases[base])
         self.page.base = self.page.base or next(fitting, None)
+        if self.page.base and not here.startswith(self.page.base) and not self.page.signs:
+            return replace(self.page, neighbour=self.page.base, base=None, hinted=False)
+        for base, shown in self.shown.items():
+            if base not in (None, self.page.base) and self.page.base in self.asset_bases:
+                continue  # another site on this host
+            self.page.strong |= shown.strong
+            self.page.weak |= shown.weak
+            # A script that escaped aggregation was typed into a theme, and so was its version.
+            if base == self.page.base and not self.aggregates_scripts:
+                self.page.versions = shown.versions
         return self.page
 
 

@@ -8,10 +8,10 @@ from dropqueue.drupal.finding import Finding
 from dropqueue.drupal.fingerprints import Fingerprints, bundled
 from dropqueue.drupal.http import FetchError, InvalidAddress, Reply, Visit, parse_address
 from dropqueue.drupal.landing import land, without_installer
-from dropqueue.drupal.naming import MAIN_SCRIPTS, name_release
+from dropqueue.drupal.naming import name_release
 from dropqueue.drupal.page import Page
 from dropqueue.drupal.refusals import hidden
-from dropqueue.drupal.site import Site, is_file
+from dropqueue.drupal.site import MAIN_SCRIPTS, Site
 
 _SIGNS_SHOWN = 2
 
@@ -50,8 +50,8 @@ def _site_name(host: str) -> str:
 def _examine(visit: Visit, fingerprints: Fingerprints | None) -> Finding:
     evidence: list[str] = []
     reply, page, site = land(visit, evidence)
-    if page.may_be_drupal and not page.is_drupal and reply.status != 429:
-        _look_for_main_script(site, page)
+    if page.may_be_drupal and not page.is_drupal and reply.status != 429 and (path := site.main_script()):
+        page.strong[f"the script {path}"] = MAIN_SCRIPTS[path]
     if reply.fault:
         evidence.append(f"only part of the page arrived: {reply.fault}")
 
@@ -67,16 +67,10 @@ def _examine(visit: Visit, fingerprints: Fingerprints | None) -> Finding:
         if finding.outcome == "not-drupal":
             status = "" if reply.status == 200 else f" (status {reply.status})"
             evidence.append(f"no sign of Drupal in the page or its headers{status}")
+            if page.neighbour:
+                evidence.append(f"it uses files under {page.neighbour}, which may be a Drupal site to list")
     finding.url, finding.evidence = reply.url, tuple(evidence)
     return finding
-
-
-def _look_for_main_script(site: Site, page: Page) -> None:
-    for path, span in MAIN_SCRIPTS.items():
-        reply = site.once(path)
-        if reply and is_file(reply) and b"Drupal.behaviors" in reply.body and b"Backdrop" not in reply.body:
-            page.strong[f"the script {path}"] = span
-            return
 
 
 def _describe(reply: Reply, page: Page, site: Site) -> list[str]:

@@ -5,8 +5,11 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from dropqueue.drupal.http import PAGE_LIMIT, FetchError, Reply, Visit
+from dropqueue.drupal.page import NEW, OLD
 
 MAX_REQUESTS = 14
+# Every release has one of these. An upgrade may leave the second behind.
+MAIN_SCRIPTS = {"core/misc/drupal.js": NEW, "misc/drupal.js": OLD}
 _INSTALLER = re.compile(r"(?:/core/?)?/install\.php(?![\w-])", re.IGNORECASE)
 _HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}<")
 
@@ -59,6 +62,19 @@ class Site:
         if path not in self._replies:
             self._replies[path] = self.get(path)
         return self._replies[path]
+
+    def main_script(self) -> str | None:
+        """The first of MAIN_SCRIPTS that the site serves, minified or not."""
+        for path in MAIN_SCRIPTS:
+            reply = self.once(path)
+            if (
+                reply
+                and is_file(reply)
+                and b"Drupal.behaviors" in reply.body
+                and b"Backdrop" not in reply.body
+            ):
+                return path
+        return None
 
 
 def is_file(reply: Reply) -> bool:

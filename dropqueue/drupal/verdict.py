@@ -76,6 +76,7 @@ def _verdict(
     affecting = [standing.advisories for standing in standings]
     certain = frozenset.intersection(*affecting)
     majors = {major_of(version) for version in candidates}
+    majors.update(major_of(first) for first, _ in unseen if or_newer)
     return {
         **_NO_VERDICT,
         "major": majors.pop() if len(majors) == 1 else None if majors else major,

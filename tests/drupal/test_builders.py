@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import bench_accuracy
 import build_fingerprints
@@ -9,6 +10,7 @@ import check_samples
 import msgspec
 import pytest
 from build_releases import changelog_advisories
+from release_sites import answer
 
 from dropqueue.drupal.fingerprints import Fingerprints, Stored, bundled
 from dropqueue.errors import DropqueueError
@@ -57,8 +59,8 @@ def test_an_advisory_is_fixed_by_the_oldest_changelog_entry_that_names_it():
 
 def test_the_benchmark_notices_a_wrong_answer(releases, table, data):
     assert not bench_accuracy.trial(releases["7.56"], False, table, data).wrong
-    disguise = dict.fromkeys(["CHANGELOG.txt", *table.files], releases["7.103"])
-    assert bench_accuracy.trial(releases["7.56"], False, table, data, disguise).wrong
+    disguised = bench_accuracy.try_site(partial(answer, releases["7.103"]), releases["7.56"], table, data)
+    assert disguised.wrong
 
 
 @pytest.mark.parametrize(("truth", "passes"), [("10.2.6", True), ("10.2.7", False)])

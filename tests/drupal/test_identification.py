@@ -144,13 +144,6 @@ def test_files_are_asked_of_the_site_itself_when_a_cdn_serves_its_assets(scan, d
     assert (row["version"], cdn.requests) == ("10.6.14", [])
 
 
-def test_a_version_on_a_cdn_counts_unless_the_site_serves_its_own_scripts(scan, drupal):
-    foreign = GENERATOR + '<script src="https://cdn.invalid/core/misc/drupal.js?v=10.6.13"></script>'
-    own = f'<script src="/sites/default/files/js/js_{"a" * 43}.js"></script>'
-    assert scan({"/": page(foreign)})["version"] == "10.6.13"
-    assert scan(drupal("10.6.14", {"/": page(foreign + own)}))["version"] == "10.6.14"
-
-
 def test_maintenance_mode_gives_the_version_and_says_so(scan, drupal):
     front = page(GENERATOR + '<body class="maintenance-page">', 503, {"Retry-After": "3600"})
     row = scan(drupal("10.6.14", {"/": front}))

@@ -1,0 +1,116 @@
+"""Sites with leftovers, stale statements and neighbours."""
+
+import pytest
+from bench_accuracy import try_site
+from build_fingerprints import build
+from clones import find_releases
+from demo.server import Response
+from release_sites import answer
+
+from dropqueue.drupal.fingerprints import Fingerprints
+from tests.drupal.history import make_repository
+from tests.drupal.test_installer import asked_for_installer
+from tests.drupal.test_naming import minify, rewriting, with_scripts
+
+ONLY_A_HEADER = Response(200, b"<body>", {"X-Drupal-Cache": "HIT"})
+
+
+def over(top, below):
+    return lambda path: reply if (reply := top(path)).status != 404 else below(path)
+
+
+def with_html(reply, html):
+    return Response(200, reply.body + html.encode(), reply.headers)
+
+
+def generator(major):
+    return f'<meta name="Generator" content="Drupal {major} (https://www.drupal.org)">'
+
+
+@pytest.mark.parametrize("version", ["8.7.10", "10.6.14", "12.0.0"])
+def test_a_drupal_7_left_in_the_root_is_not_the_answer(scan, drupal, version):
+    site = over(rewriting(drupal(version, {"/": ONLY_A_HEADER}), minify), drupal("7.56"))
+    row = scan(site)
+    assert row["version"] == version
+    assert asked_for_installer(row) == (version != "8.7.10")
+
+
+def test_an_old_changelog_is_only_a_lower_bound_when_just_the_scripts_are_minified(scan, drupal):
+    stale = drupal("7.56")("/CHANGELOG.txt")
+    minified = rewriting(drupal("7.57", {"/CHANGELOG.txt": stale}), minify, ".js")
+    assert "7.57" in scan(minified)["candidates"]
+
+
+@pytest.mark.parametrize("stale", ["/core/misc/ajax.js", "/core/misc/form.js"])
+def test_one_file_that_was_not_updated_does_not_name_the_older_release(scan, drupal, stale):
+    row = scan(drupal("11.4.5", {stale: drupal("11.4.0")(stale)}, hardened=True))
+    assert "11.4.5" in row["candidates"]
+
+
+@pytest.mark.parametrize("hardened", [True, False])
+@pytest.mark.parametrize(("version", "major"), [("10.6.14", 9), ("11.4.0", 10), ("8.7.10", 9)])
+def test_a_lone_generator_of_another_major_does_not_hide_the_release(scan, drupal, version, major, hardened):
+    front = Response(200, generator(major).encode(), {"X-Drupal-Dynamic-Cache": "MISS"})
+    row = scan(drupal(version, {"/": front}, hardened=hardened))
+    assert version in row["candidates"]
+    assert row["major"] != major
+    assert not (version == "8.7.10" and asked_for_installer(row))
+
+
+@pytest.mark.parametrize("place", ["https://other.invalid", "/other"])
+@pytest.mark.parametrize(
+    ("version", "script"), [("7.103", "misc/ajax.js?v=7.56"), ("10.6.14", "core/misc/drupal.js?v=10.6.13")]
+)
+def test_the_scripts_of_another_site_do_not_give_the_version(scan, drupal, place, version, script):
+    front = with_scripts(drupal(version)("/"), f"{place}/{script}")
+    assert scan(drupal(version, {"/": front}))["version"] == version
+
+
+def test_the_aggregates_of_a_newer_site_on_the_same_host_do_not_clear_the_installer(scan, drupal):
+    sheet = f"/other/sites/default/files/css/css_{'a' * 43}.css?delta=0&include=a"
+    front = with_html(drupal("8.7.10", hardened=True)("/"), f'<link rel=stylesheet href="{sheet}">')
+    row = scan(drupal("8.7.10", {"/": front}))
+    assert (row["version"], asked_for_installer(row)) == ("8.7.10", False)
+
+
+def test_a_version_typed_into_a_theme_is_ignored_where_scripts_are_aggregated(scan, drupal):
+    aggregate = f"/sites/default/files/js/js_{'a' * 43}.js"
+    front = with_scripts(drupal("10.6.14")("/"), aggregate, "/core/misc/drupal.js?v=10.6.13")
+    assert scan(drupal("10.6.14", {"/": front}))["version"] == "10.6.14"
+
+
+def test_a_hardened_site_in_a_folder_is_not_taken_for_the_drupal_above_it(scan, drupal):
+    inner = drupal("10.6.14", {"/site/": ONLY_A_HEADER}, hardened=True, base="/site/")
+    assert scan(over(inner, drupal("8.7.10")), "/site/")["version"] == "10.6.14"
+
+
+def test_a_front_page_that_borrows_from_a_drupal_in_a_folder_is_not_drupal(scan, drupal):
+    front = Response(200, b'<a href="/blog/">Blog</a><link rel=icon href="/blog/sites/default/files/a.ico">')
+    site = drupal("10.6.14", {"/": front}, base="/blog/")
+    row = scan(site)
+    assert (row["outcome"], row["paths"]) == ("not-drupal", ["/"])
+    assert "files under /blog/" in row["said"]
+    assert scan(site, "/blog/")["version"] == "10.6.14"
+
+
+def test_no_major_is_named_where_the_open_range_reaches_the_next(scan, drupal):
+    front = with_html(drupal("11.4.5", hardened=True)("/"), generator(11))
+    assert scan(drupal("11.4.5", hardened=True))["major"] is None
+    assert scan(drupal("11.4.5", {"/": front}, hardened=True))["major"] == 11
+    assert scan(drupal("10.6.15", hardened=True))["major"] == 10
+
+
+def test_a_deleted_file_is_checked_by_another_that_came_with_it(tmp_path, data):
+    history = {
+        "7.83": ("2021-12-01", {"misc/drupal.js": 1, "misc/ui/core.js": 1}),
+        "7.86": ("2022-01-18", {"misc/ui/one.js": 1, "misc/ui/two.js": 1}),
+    }
+    releases = find_releases([make_repository(tmp_path, history)])
+    table = Fingerprints(build(list(releases.values())))
+
+    def site(path):
+        return Response(404) if path == "misc/ui/one.js" else answer(releases["7.86"], path, hardened=True)
+
+    trial = try_site(site, releases["7.86"], table, data)
+    assert "misc/ui/one.js" in trial.paths
+    assert not trial.wrong
