@@ -1,5 +1,7 @@
 """Sites with leftovers, stale statements and neighbours."""
 
+from functools import partial
+
 import pytest
 from bench_accuracy import try_site
 from build_fingerprints import build
@@ -35,16 +37,44 @@ def test_a_drupal_7_left_in_the_root_is_not_the_answer(scan, drupal, version):
     assert asked_for_installer(row) == (version != "8.7.10")
 
 
-def test_an_old_changelog_is_only_a_lower_bound_when_just_the_scripts_are_minified(scan, drupal):
-    stale = drupal("7.56")("/CHANGELOG.txt")
-    minified = rewriting(drupal("7.57", {"/CHANGELOG.txt": stale}), minify, ".js")
-    assert "7.57" in scan(minified)["candidates"]
+@pytest.fixture
+def try_7_2(tmp_path, data):
+    """Probes a 7.2, in a history of the given changes from 7.1 on. `instead` has other replies by path."""
+
+    def run(changes, instead, hardened=True):
+        history = {f"7.{n}": ("2011-05-25", files) for n, files in enumerate(changes, 1)}
+        releases = find_releases([make_repository(tmp_path, history)])
+        replies = instead(partial(answer, releases["7.1"]))
+
+        def site(path):
+            return replies.get(path) or answer(releases["7.2"], path, hardened=hardened)
+
+        trial = try_site(site, releases["7.2"], Fingerprints(build(list(releases.values()))), data)
+        assert set(replies) <= set(trial.paths)
+        return [version for version in trial.row["candidates"] if version in releases]
+
+    return run
 
 
-@pytest.mark.parametrize("stale", ["/core/misc/ajax.js", "/core/misc/form.js"])
-def test_one_file_that_was_not_updated_does_not_name_the_older_release(scan, drupal, stale):
-    row = scan(drupal("11.4.5", {stale: drupal("11.4.0")(stale)}, hardened=True))
-    assert "11.4.5" in row["candidates"]
+def test_an_old_changelog_is_only_a_lower_bound_when_just_the_scripts_are_minified(try_7_2):
+    first = {"misc/drupal.js": 1, "misc/print.css": 1}
+    changes = [first, {"misc/drupal.js": 2}, first | {"misc/print.css": 2}, {}]
+
+    def instead(old):
+        return {"CHANGELOG.txt": old("CHANGELOG.txt"), "misc/drupal.js": Response(200, b"minified")}
+
+    assert try_7_2(changes, instead, hardened=False) == ["7.1", "7.2"]
+
+
+@pytest.mark.parametrize("stale", ["misc/ajax.js", "misc/form.js"])
+def test_one_file_that_was_not_updated_does_not_name_the_older_release(try_7_2, stale):
+    changes = [{"misc/ajax.js": n, "misc/form.js": n} for n in (1, 2)]
+    assert try_7_2(changes, lambda old: {stale: old(stale)}) == ["7.1", "7.2"]
+
+
+def test_a_deleted_file_is_checked_by_another_that_came_with_it(try_7_2):
+    changes = [{"misc/ui/core.js": 1}, {"misc/ui/one.js": 1, "misc/ui/two.js": 1}]
+    assert try_7_2(changes, lambda old: {"misc/ui/one.js": Response(404)}) == ["7.1", "7.2"]
 
 
 @pytest.mark.parametrize("hardened", [True, False])
@@ -98,19 +128,3 @@ def test_no_major_is_named_where_the_open_range_reaches_the_next(scan, drupal):
     assert scan(drupal("11.4.5", hardened=True))["major"] is None
     assert scan(drupal("11.4.5", {"/": front}, hardened=True))["major"] == 11
     assert scan(drupal("10.6.15", hardened=True))["major"] == 10
-
-
-def test_a_deleted_file_is_checked_by_another_that_came_with_it(tmp_path, data):
-    history = {
-        "7.83": ("2021-12-01", {"misc/drupal.js": 1, "misc/ui/core.js": 1}),
-        "7.86": ("2022-01-18", {"misc/ui/one.js": 1, "misc/ui/two.js": 1}),
-    }
-    releases = find_releases([make_repository(tmp_path, history)])
-    table = Fingerprints(build(list(releases.values())))
-
-    def site(path):
-        return Response(404) if path == "misc/ui/one.js" else answer(releases["7.86"], path, hardened=True)
-
-    trial = try_site(site, releases["7.86"], table, data)
-    assert "misc/ui/one.js" in trial.paths
-    assert not trial.wrong
