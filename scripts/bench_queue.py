@@ -10,12 +10,14 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from demo_sites import serve
 from local_redis import LocalRedis
 from measuring import DROPQUEUE, background, peers, row, scratch, timed
 
 from dropqueue import Queue
+from dropqueue.text import count
 
 JOBS = """
 import socket, time
@@ -78,27 +80,24 @@ class Bench:
         row("No-op jobs a second, results stored", f"{ours:,.0f}", f"{huey:,.0f}", f"{ours / huey:.1f}x")
 
     def latency(self) -> None:
-        def median_ms(worker: list[str], key: str, message: bytes) -> float:
-            waits = []
-            with background(*worker):
-                for _ in range(330):
-                    time.sleep(random.uniform(0.005, 0.015))
-                    sent = time.monotonic()
-                    self.redis.lpush(key, message)
-                    waits.append(float(bell.recv(64)) - sent)
-            return statistics.median(waits[30:]) * 1000
-
-        self.redis.flushall()
-        with socket.socket(type=socket.SOCK_DGRAM) as bell:
-            bell.bind(("127.0.0.1", 0))
-            bell.settimeout(30)
-            port = bell.getsockname()[1]
-            self.huey_add(f"ring({port})", 1)
-            message = self.redis.rpop(HUEY_LIST)
-            assert isinstance(message, bytes)
-            huey = min(median_ms(self.huey(slots), HUEY_LIST, message) for slots in (1, 64))
-            ours = min(median_ms(self.ours("ring", slots), "queue", b"%d" % port) for slots in (1, 64))
-        row("From LPUSH to start, median", f"{ours:.2f} ms", f"{huey:.2f} ms", f"{huey / ours:.1f}x")
+        for slots in (1, 64):
+            self.redis.flushall()
+            with socket.socket(type=socket.SOCK_DGRAM) as bell:
+                bell.bind(("127.0.0.1", 0))
+                bell.settimeout(30)
+                port = bell.getsockname()[1]
+                self.huey_add(f"ring({port})", 1)
+                messages: dict[str, Any] = {"queue": port, HUEY_LIST: self.redis.rpop(HUEY_LIST)}
+                waits: dict[str, list[float]] = {key: [] for key in messages}
+                with background(*self.ours("ring", slots)), background(*self.huey(slots)):
+                    for key in list(messages) * 500:  # in turn, so that both meet the same noise
+                        time.sleep(random.uniform(0.005, 0.015))
+                        sent = time.monotonic()
+                        self.redis.lpush(key, messages[key])
+                        waits[key].append(float(bell.recv(64)) - sent)
+            ours, huey = (statistics.median(times) * 1000 for times in waits.values())
+            title = f"From LPUSH to start, median, {count(slots, 'slot')}"
+            row(title, f"{ours:.2f} ms", f"{huey:.2f} ms", f"{huey / ours:.1f}x")
 
     def add(self) -> None:
         listed = self.folder / "million.txt"

@@ -54,7 +54,8 @@ def read_dropqueue(output: str) -> Answers:
 
 
 def read_droopescan(output: str) -> Answers:
-    return {one["host"].strip().rstrip("/"): one["version"]["finds"] for one in json_lines(output)}
+    found = json_lines(output)  # its "host" is sometimes a tuple, printed
+    return {re.findall(r"https?://[\d.:]+", one["host"])[0]: one["version"]["finds"] for one in found}
 
 
 def read_whatweb(output: str) -> Answers:

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """The job: find which Drupal version a URL runs, and how outdated that is.
 
-The worker calls `run` in its threads and stores what it returns. Edit it, or replace this
-file with any executable, which then gets the job as its one argument.
+The worker calls `run(job)` in its threads and stores what it returns. Edit it, or replace this
+file with an executable that has no such function, and so gets the job as its one argument.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ import click
 from dropqueue import Finding, cli, judge, probe
 from dropqueue.cli import options, working
 from dropqueue.drupal.verdict import summary
-from dropqueue.text import printable
+from dropqueue.text import mask_job, printable
 
 
 def run(job: str, **settings: Any) -> Finding:
@@ -25,9 +25,10 @@ def run(job: str, **settings: Any) -> Finding:
 @options.releases
 def main(url: str, settings: working.ProbeOptions, releases: options.ReleaseSource) -> int:
     store = releases.store().keep_fresh()
-    print(printable(f"Start processing {url}"), flush=True)
+    shown = printable(mask_job(url))
+    print(f"Start processing {shown}", flush=True)
     finding = run(url, **settings.keywords())
-    print(printable(f"Finish processing {url}: {summary(judge(finding, store.latest()))}"))
+    print(f"Finish processing {shown}: {printable(summary(judge(finding, store.latest())))}")
     return int(finding.outcome in ("unreachable", "invalid"))
 
 

@@ -16,6 +16,8 @@ def run(command: click.Command) -> NoReturn:
     """Run a command. Errors take one line and exit with 2, which leaves 1 for --fail-on."""
     command.context_settings.update(SETTINGS)
     try:
+        if sys.stdout is None:
+            raise DropqueueError("standard output is closed")
         sys.exit(command.main(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())

@@ -10,11 +10,15 @@ from dropqueue.cli import options, reporting
 from dropqueue.drupal.finding import Finding
 from dropqueue.queue import Queue
 from dropqueue.queue.states import FAILED
-from dropqueue.queue.views import Entry
+from dropqueue.queue.views import Batch, Entry
 from dropqueue.text import count
 from dropqueue.work.reset import set_aside
 
 NUMBER = click.IntRange(1)
+
+
+def _brought_back(batch: Batch) -> str:
+    return f"Brought batch {batch.number} back: {batch.finished:,} finished, {batch.unfinished:,} queued"
 
 
 @click.command()
@@ -29,7 +33,10 @@ def retry(blocked: bool, queue: Queue) -> None:
         probed = blocked and entry.kind == "probe"
         return probed and msgspec.json.decode(entry.answer, type=Finding).outcome == "blocked"
 
-    click.echo(f"Queued {count(queue.retry(wanted), 'job')} again")
+    batch, retried = queue.batch(), queue.retry(wanted)
+    if retried and batch.archived:
+        click.echo(_brought_back(batch))
+    click.echo(f"Queued {count(retried, 'job')} again")
 
 
 @click.command()
@@ -45,10 +52,7 @@ def reset(queue: Queue) -> None:
 @options.queue
 def resume(batch: int | None, queue: Queue) -> None:
     """Bring an archived batch back, and run its unfinished jobs."""
-    back = queue.resume(batch)
-    click.echo(
-        f"Queued {count(back.unfinished, 'job')} of batch {back.number}, beside {back.finished:,} finished"
-    )
+    click.echo(_brought_back(queue.resume(batch)))
 
 
 @click.command()

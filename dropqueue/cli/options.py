@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dropqueue.errors import DropqueueError
 from dropqueue.lists import JobList, read_jobs
 from dropqueue.queue import Queue
 from dropqueue.queue.connection import DEFAULT_URL
@@ -35,6 +36,12 @@ class Seconds(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         if not self.least <= seconds <= 1e6:  # NaN too
             self.fail(f"{value} is not from {self.least:g} to 1,000,000 seconds.", param, ctx)
         return seconds
+
+
+class Lines(click.types.StringParamType):
+    """For an option that may be repeated: its variable holds a value a line, not a value a word."""
+
+    envvar_list_splitter = "\n"
 
 
 class _Option(click.Option):
@@ -70,7 +77,8 @@ def connection(name: str, connect: Callable[[str, str | None], Any]) -> Decorato
     """The options that say where Redis is. The command gets `name=connect(url, password)`."""
 
     def build(redis_url: str, redis_password_file: Path | None) -> Any:
-        return connect(redis_url, redis_password_file.read_text().strip() if redis_password_file else None)
+        secret = redis_password_file and redis_password_file.read_text("utf-8-sig", "replace").strip()
+        return connect(redis_url, secret or None)
 
     return group(
         name,
@@ -86,19 +94,31 @@ queue = connection("queue", Queue)
 @dataclass
 class ListSource:
     arguments: tuple[str, ...]
-    file: str | None
+    file: tuple[str, ...]
     column: str | None
     unique: bool
 
     def read(self) -> JobList:
-        return read_jobs(self.arguments, self.file, column=self.column, unique=self.unique)
+        if len(self.file) > 1:
+            raise DropqueueError("give one list at a time")
+        jobs = read_jobs(self.arguments, next(iter(self.file), None), column=self.column, unique=self.unique)
+        if len(self.arguments) == 1 and self.arguments[0].lower().endswith((".csv", ".tsv", ".txt", ".xlsx")):
+            jobs.description += "; if that is a list, put -f before it" * ("://" not in self.arguments[0])
+        return jobs
 
 
 source = group(
     "source",
     ListSource,
     click.argument("arguments", nargs=-1, metavar="[JOB]..."),
-    option("-f", "--file", metavar="FILE", help="A list: text, CSV or xlsx. - is standard input."),
+    option(
+        "-f",
+        "--file",
+        type=Lines(),
+        multiple=True,
+        metavar="FILE",
+        help="A list: text, CSV or xlsx. - is standard input.",
+    ),
     option("--column", help="The column with the jobs: its name, letter or number."),
     option("--unique", is_flag=True, help="Skip repeats."),
 )

@@ -1,7 +1,9 @@
 """`report`, `diff` and `update`."""
 
 import datetime
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,6 +12,7 @@ import click
 
 from dropqueue.cli import options
 from dropqueue.cli.options import FILE, ReleaseSource, group, option
+from dropqueue.errors import DropqueueError
 from dropqueue.queue import Queue, RedisAway
 from dropqueue.reports import FORMATS, LEVELS, STATUSES, Row, parse_statuses
 from dropqueue.work.log import log
@@ -26,10 +29,17 @@ class Output:
     all: bool = False
     fail_on: tuple[str, ...] = ()
 
-    def check(self) -> None:
+    def check(self, *inputs: str | Path) -> None:
         from dropqueue.reports.output import check_destination
 
         parse_statuses(self.status)
+        parse_statuses(self.fail_on, LEVELS)
+        for name in inputs if self.output and self.output.is_file() else ():
+            with suppress(OSError):
+                if self.output and os.path.samestat(
+                    os.fstat(0) if name == "-" else Path(name).stat(), self.output.stat()
+                ):
+                    raise DropqueueError(f"-o would overwrite the input {self.output}")
         check_destination(self.format, self.output)
 
     def write(self, rows: Iterable[Row], data_date: datetime.date) -> int:
@@ -45,7 +55,9 @@ class Output:
             group_by=self.group_by,
             everything=self.all,
         )
-        return int(any(map(totals.reaches, self.fail_on)))
+        if self.fail_on and not totals.total():
+            raise DropqueueError("there are no jobs for --fail-on to judge")
+        return int(any(map(totals.reaches, parse_statuses(self.fail_on, LEVELS))))
 
 
 output = group(
@@ -56,7 +68,7 @@ output = group(
     option("--status", multiple=True, help=f"Only these rows: {', '.join(STATUSES)}."),
     option("--group-by", metavar="COLUMN", help="Group the rows by a column of the list."),
     option("--all", is_flag=True, help="Do not cut a long table short."),
-    option("--fail-on", type=click.Choice(LEVELS), multiple=True, help="Exit with 1 if any job is this bad."),
+    option("--fail-on", multiple=True, help=f"Exit with 1 if any job is this bad: {', '.join(LEVELS)}."),
 )
 
 
@@ -80,7 +92,7 @@ def report(
     batch: int | None, saved: Path | None, output: Output, queue: Queue, releases: ReleaseSource
 ) -> int:
     """Print a row for each job of a batch."""
-    output.check()
+    output.check(*filter(None, [saved]))
     if saved is None:
         return output.write(*batch_rows(queue, batch, releases))
     from dropqueue.reports.saved import read_rows
@@ -107,6 +119,7 @@ def diff(
     def side(name: str) -> Iterator[Row]:
         return batch_rows(queue, int(name), releases)[0] if name.isdecimal() else read_rows(Path(name))
 
+    Output(format, output).check(old, new)
     write_diff(side(old), side(new), format=format, path=output)
 
 

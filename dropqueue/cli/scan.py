@@ -37,11 +37,15 @@ def _crew_size(work: working.Work, jobs: int) -> int:
     return max(1, min(cores, work.per_host, -(-jobs // JOBS_A_WORKER)))
 
 
-def _check(output: reporting.Output, file: str | None, jobs: JobList | None) -> None:
+def _runner_name(work: working.Work) -> str:
+    if work.script or work.function:
+        return f"--script {work.script}" if work.script else f"--function {work.function}"
+    return "the probe"
+
+
+def _check(output: reporting.Output, source: ListSource, jobs: JobList | None) -> None:
     """What would spoil the report must fail before the scan, not after it."""
-    output.check()
-    if file and output.output and output.output.is_file() and output.output.resolve() == Path(file).resolve():
-        raise DropqueueError(f"the report would overwrite the list {file}")
+    output.check(*source.file)
     if output.group_by and jobs:
         find_column(output.group_by, {name: None for _, cells in jobs for name in cells or ()})
 
@@ -78,6 +82,7 @@ def scan(
 
     jobs = None if resume and not (source.arguments or source.file) else source.read()
     digest = list_digest(jobs) if jobs else None
+    runner = _runner_name(work)
     scans = releases.folder / "scans"
     folder = ScanFolder.interrupted(scans, digest) if resume else None
     if not folder and not jobs:
@@ -86,16 +91,18 @@ def scan(
 
     with folder or ScanFolder.create(scans) as folder, PrivateRedis(folder.path) as server:
         # While Redis starts: fail early on bad settings, and import what the forked workers need.
-        _check(output, source.file, jobs)
+        _check(output, source, jobs)
         with redirect_stdout(sys.stderr):
             work.runner(releases)
         queue = server.connect()
         if folder.resumable:
+            if folder.runner.partition(" ")[0] != runner.partition(" ")[0]:
+                raise DropqueueError(f"that scan was started with {folder.runner}; resume it the same way")
             log(f"Resuming a scan. {queue.counts()}")
         elif jobs and digest:
             log(f"Scanning {jobs.description}")
             queue.add(jobs)
-            folder.mark_queued(digest)
+            folder.mark_queued(digest, runner)
         counts = queue.counts()
         size = workers or _crew_size(work, counts.unfinished)
         share = replace(work, per_host=max(1, work.per_host // size))

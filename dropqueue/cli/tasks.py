@@ -78,7 +78,7 @@ def task() -> None:
 @click.argument("image")
 @click.argument("command", nargs=-1)
 @option("--name", default="", help="The container's name.")
-@option("-e", "--env", multiple=True, metavar="NAME=VALUE")
+@option("-e", "--env", type=options.Lines(), multiple=True, metavar="NAME=VALUE")
 @option("--cpu", type=float, default=0, help="Cores at most.")
 @option("--memory", type=_bytes, default="0", metavar="SIZE", help="Such as 512m.")
 @option("--disk", type=_bytes, default="0", metavar="SIZE")

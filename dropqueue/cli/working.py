@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from dropqueue.cli.options import Recovery, ReleaseSource, Seconds, group, option
+from dropqueue.cli.options import Lines, Recovery, ReleaseSource, Seconds, group, option
 from dropqueue.errors import DropqueueError
 from dropqueue.queue import Queue
 from dropqueue.queue.lane import Lane
@@ -19,10 +19,6 @@ from dropqueue.work.function import load_function
 from dropqueue.work.runner import Runner
 from dropqueue.work.signals import stop_on_signals
 from dropqueue.work.worker import GRACE, PER_HOST
-
-
-class _Lines(click.types.StringParamType):
-    envvar_list_splitter = "\n"  # a header has spaces in it
 
 
 @dataclass
@@ -64,7 +60,7 @@ class Work(ProbeOptions):
             from dropqueue.drupal.probe import probe
 
             return self._probe(probe, releases, queue)
-        if not (job.is_file() and re.search(rb"^def run\(", job.read_bytes(), re.MULTILINE)):
+        if not (job.is_file() and re.search(rb"^def run\(\s*job\b", job.read_bytes(), re.MULTILINE)):
             return Script(job, self.timeout)
         run = load_function(job, "run")
         takes_options = inspect.getfullargspec(run).varkw
@@ -109,7 +105,7 @@ _PROBE_OPTIONS = (
     ),
     option("--insecure", is_flag=True, help="Probe sites whose certificates are bad."),
     option(
-        "--header", type=_Lines(), multiple=True, metavar="'NAME: VALUE'", help="Sent to the listed origin."
+        "--header", type=Lines(), multiple=True, metavar="'NAME: VALUE'", help="Sent to the listed origin."
     ),
 )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dropqueue.errors import DropqueueError
 from dropqueue.lists.cells import Row, address_in, is_address, letter, names_addresses, plain_name
-from dropqueue.text import mask
+from dropqueue.text import mask_job
 
 SAMPLE_ROWS = 200
 MAX_COLUMNS = 1000
@@ -90,6 +90,8 @@ def _guess(headings: list[str], rows: list[list[str]]) -> int:
         cells = values(index)
         return any(map(is_address, cells)) or (bool(cells) and not spelled_out and " " not in "".join(cells))
 
+    if "job" in headings and "data_date" in headings:  # our own report, whose `url` may be empty
+        return headings.index("job")
     named = [index for index, heading in enumerate(headings) if names_addresses(heading)]
     found = address_columns(rows)
     # Names that link to the sites give way to a column that shows the addresses.
@@ -127,6 +129,6 @@ def _is_data(cell: str) -> bool:
 
 
 def _advice(headings: list[str], choices: list[int]) -> str:
-    shown = {letter(index): mask(cell_at(headings, index))[:40] for index in choices[:12]}
+    shown = {letter(index): mask_job(cell_at(headings, index))[:40] for index in choices[:12]}
     names = ", ".join(f"{name} ({heading})" if heading else name for name, heading in shown.items())
     return f"choose one with --column: {names}{', ...' if len(choices) > len(shown) else ''}"

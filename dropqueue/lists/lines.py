@@ -58,6 +58,9 @@ def read_lines(lines: Iterator[str], suffix: str, column: str | None, notes: Not
         number = 0  # for a script, "url" is an argument like any other
     if number:
         notes.source = f"column {headings[0]}"
+        for title, _ in sample:
+            if title < number:
+                notes.skip("line", "above the heading", f"line {title}")
     return _plain(chain(head, lines), number)
 
 

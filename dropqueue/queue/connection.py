@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import redis
 from redis.commands.core import Script
+from redis.exceptions import NoScriptError
 
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.states import TRANSITIONS
@@ -66,9 +67,28 @@ class Connection:
         self._scripts: dict[str, Script] = {}
 
     def script(self, name: str, *arguments: Any) -> Any:
+        return self._guard(self._script(name), self.lists, (self.prefix, *arguments))
+
+    def command_then_script(self, command: tuple[Any, ...], name: str, *arguments: Any) -> tuple[Any, Any]:
+        """Both replies, in one round trip. The script's is None if Redis has forgotten the script."""
+        script = ("EVALSHA", self._script(name).sha, len(self.lists), *self.lists, self.prefix, *arguments)
+        first, second = self._guard(self._pipeline, command, script)
+        return first, second
+
+    def _pipeline(self, *commands: tuple[Any, ...]) -> list[Any]:
+        pipeline: Any = self.client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        replies = pipeline.execute(raise_on_error=False)
+        for reply in replies:
+            if isinstance(reply, Exception) and not isinstance(reply, NoScriptError):
+                raise reply
+        return [None if isinstance(reply, Exception) else reply for reply in replies]
+
+    def _script(self, name: str) -> Script:
         if name not in self._scripts:
             self._scripts[name] = self.client.register_script(_source(name))
-        return self._guard(self._scripts[name], self.lists, (self.prefix, *arguments))
+        return self._scripts[name]
 
     def command(self, *arguments: Any) -> Any:
         return self._guard(self.client.execute_command, *arguments)
@@ -80,6 +100,8 @@ class Connection:
             raise DropqueueError(f"Redis at {self.address} refused the password, or wants one") from None
         except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
             raise RedisAway(f"cannot reach Redis at {self.address}: {error}") from None
+        except ValueError as error:  # such as an option of the URL that is out of range
+            raise DropqueueError(f"cannot send to Redis at {self.address}: {error}") from None
         except redis.RedisError as error:
             raise self._explain(error) from None
 

@@ -16,7 +16,11 @@ from dropqueue.queue.views import Batch, Entry
 ADD_CHUNK = 5000  # under Lua's limit of 8,000 values a command
 ADD_CHUNK_CHARACTERS = 4_000_000
 
-Job = str | tuple[str, Mapping[str, str] | None]
+Job = str | tuple[str, Mapping[str, object] | None]
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else str(value)
 
 
 def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], list[bytes]]]:
@@ -33,7 +37,7 @@ def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], list[bytes]]]:
         strings.append(job)
         size += len(job)
         if cells:
-            columns.append(msgspec.json.encode(cells))
+            columns.append(msgspec.json.encode({str(name): _cell(cell) for name, cell in cells.items()}))
             size += len(columns[-1])
     if strings:
         yield strings, columns

@@ -37,17 +37,27 @@ class Lease:
     def __init__(self, connection: Connection, worker: str) -> None:
         self._redis = connection
         self.worker = worker
+        self._claimed_at = 0  # by Redis's clock, in milliseconds
 
-    def pop(self, seconds: float) -> bytes | None:
-        """Wait for a job. Pass it to `claim`, which records it."""
+    def wait(self, room: int, seconds: float) -> Claim:
+        """Block until there is a job, then claim.
+
+        The claim is sent right behind the pop, which saves a round trip, and has Redis record the job
+        even if this worker has frozen meanwhile.
+        """
         queue, run, _ = self._redis.lists
-        job: bytes | None = self._redis.command("BRPOPLPUSH", queue, run, seconds)
-        return job
+        pop_ends = self._claimed_at + seconds * 1000 - 2
+        pop = ("BRPOPLPUSH", queue, run, seconds)
+        popped, reply = self._redis.command_then_script(pop, "claim", self.worker, room, 1, pop_ends)
+        return self._read(reply) if reply else self.claim(room, popped)
 
     def claim(self, room: int, popped: bytes | None = None, *, share: bool = True) -> Claim:
         extra = () if popped is None else (popped,)
-        reply = self._redis.script("claim", self.worker, room, int(share), *extra)
-        return Claim(_claimed(reply[2:]), reply[0], bool(reply[1]))
+        return self._read(self._redis.script("claim", self.worker, room, int(share), "", *extra))
+
+    def _read(self, reply: list[Any]) -> Claim:
+        self._claimed_at = reply[0]
+        return Claim(_claimed(reply[3:]), reply[1], bool(reply[2]))
 
     def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
         return _claimed(self._redis.script("recall", *tickets))

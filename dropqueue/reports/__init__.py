@@ -25,11 +25,11 @@ STATUSES = (
 LEVELS = ("certainly-insecure", "insecure", "unsupported", "outdated", "failed")
 
 
-def parse_statuses(values: Iterable[str]) -> set[str]:
-    """The statuses that --status options name; one option may list several, with commas."""
+def parse_statuses(values: Iterable[str], known: Collection[str] = STATUSES) -> set[str]:
+    """What --status or --fail-on options name; one option may list several, with commas."""
     names = {name.strip().lower() for value in values for name in value.split(",")}
-    if unknown := sorted(names.difference(STATUSES)):
-        raise DropqueueError(f"unknown status '{printable(unknown[0])}'; use {', '.join(STATUSES)}")
+    if unknown := sorted(names.difference(known)):
+        raise DropqueueError(f"unknown status '{printable(unknown[0])}'; use {', '.join(known)}")
     return names
 
 

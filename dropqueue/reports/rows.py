@@ -13,7 +13,7 @@ from dropqueue.drupal.verdict import judge
 from dropqueue.drupal.versions import NO_END, version_key
 from dropqueue.queue.views import Entry
 from dropqueue.reports import Row
-from dropqueue.text import mask
+from dropqueue.text import mask, mask_job
 
 FORMAT_VERSION = 1
 
@@ -44,11 +44,11 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             kind, answer = None, {**no_answer, "error": f"the stored result cannot be read: {error}"}
         yield {
-            "job": _shown(entry.job),
+            "job": _shown(mask_job(entry.job)),
             "state": entry.state,
             **answer,
-            "error": _masked(answer.get("error") or entry.error),
-            "columns": {_shown(name): _shown(cell) for name, cell in entry.columns.items()},
+            "error": _masked(answer.get("error") or entry.error, entry.job),
+            "columns": {_shown(name): _shown(cell, entry.job) for name, cell in entry.columns.items()},
             "id": entry.id,
             "kind": kind,
             "tries": entry.tries,
@@ -68,9 +68,9 @@ def _answer(entry: Entry, data: ReleaseData, day: datetime.date) -> Row | None:
         return row
     if entry.kind == "script":
         script = _decode_script(entry.answer) or _ScriptAnswer()
-        return {"exit_status": script.exit_status, "output": mask(script.output)}
+        return {"exit_status": script.exit_status, "output": mask(script.output, entry.job)}
     if entry.kind == "function":
-        return {"result": _masked(msgspec.json.decode(entry.answer))}
+        return {"result": _masked(msgspec.json.decode(entry.answer), entry.job)}
     return None
 
 
@@ -80,21 +80,21 @@ def _open_end(finding: Finding) -> str | None:
     return None if end == NO_END else end
 
 
-def _masked(value: Any) -> Any:
+def _masked(value: Any, job: str) -> Any:
     if isinstance(value, str):
-        return _shown(value)
+        return _shown(value, job)
     if isinstance(value, list):
-        return [_masked(item) for item in value]
+        return [_masked(item, job) for item in value]
     if isinstance(value, dict):
-        return {_masked(key): _masked(item) for key, item in value.items()}
+        return {_masked(key, job): _masked(item, job) for key, item in value.items()}
     return value
 
 
-def _shown(text: str) -> str:
+def _shown(text: str, job: str = "") -> str:
     """`text` without passwords, and with any bytes that are not UTF-8 spelled out."""
     if not text.isascii():
         text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return mask(text)
+    return mask(text, job)
 
 
 @functools.lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from typing import Self
 
@@ -84,7 +85,9 @@ class Crew:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self._processes:
-            process.terminate()
-        for process in self._processes:
-            process.join()
+        while any(process.is_alive() for process in self._processes):
+            with suppress(KeyboardInterrupt):  # another Ctrl-C is passed on, and skips the grace period
+                for process in self._processes:
+                    process.terminate()
+                for process in self._processes:
+                    process.join()

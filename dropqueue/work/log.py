@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from dropqueue.text import printable
+from dropqueue.text import mask, printable
 
 
 def log(line: str) -> None:
@@ -12,9 +12,9 @@ def log(line: str) -> None:
         sys.stderr.write(printable(line) + "\n")
 
 
-def brief(text: str, length: int) -> str:
+def brief(text: str, length: int, job: str) -> str:
     """Masks before it cuts: half a URL would no longer show where its password is."""
-    text = printable(text[: length + 2048])
+    text = printable(mask(text, job)[: length + 2048])
     return text if len(text) <= length else text[:length] + "..."
 
 

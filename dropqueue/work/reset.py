@@ -47,10 +47,13 @@ def set_aside(batch: Batch) -> str:
     )
 
 
-def wait_for_reset(queue: Queue, token: Token, patience: float = 60) -> None:
+def wait_for_reset(queue: Queue, token: Token, patience: float = 20) -> None:
     """Beside a monitor that is still starting, jobs would go straight into the archive."""
     deadline = time.monotonic() + patience
     while (token.fixed or token.file) and not (token.read() and queue.token() == token.read()):
         if time.monotonic() > deadline:
-            raise DropqueueError("the monitor has not reset the lists yet; restart it. Nothing was queued")
+            raise DropqueueError(
+                "nothing was queued: no monitor with this batch token has reset the lists. "
+                "Under Compose, use `docker-compose exec monitor`, not `run`"
+            )
         time.sleep(0.05)

@@ -51,8 +51,14 @@ class ScanFolder:
     def resumable(self) -> bool:
         return (self.path / "list").exists()
 
-    def mark_queued(self, digest: str) -> None:
+    @property
+    def runner(self) -> str:
+        """What ran its jobs. A script's arguments must not be resumed as addresses."""
+        return (self.path / "runner").read_text()
+
+    def mark_queued(self, digest: str, runner: str) -> None:
         """The whole list is in Redis. Half a list must never be resumed."""
+        (self.path / "runner").write_text(runner, errors="replace")
         (self.path / "list").write_text(digest)
 
     def mark_reported(self) -> None:

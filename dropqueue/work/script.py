@@ -1,6 +1,7 @@
 """Runs an executable for each job, with the job as its one argument and no shell."""
 
 import os
+import re
 import select
 import shutil
 import signal
@@ -12,17 +13,18 @@ from pathlib import Path
 import msgspec
 
 from dropqueue.errors import DropqueueError
-from dropqueue.text import mask
 from dropqueue.work.runner import Attempt, Result, Runner
 
 OUTPUT_TAIL = 8192  # bytes
-_MARGIN = 2048  # read beyond the tail, so that a password is masked before the cut can split its URL
 _POLL = 0.05
 _TERM_TO_KILL = 0.2
 
 
 def output_tail(output: bytes) -> str:
-    return mask(output[-OUTPUT_TAIL - _MARGIN :].decode(errors="replace"))[-OUTPUT_TAIL:]
+    if len(output) > OUTPUT_TAIL:
+        # A URL that lost its start in the cut could no longer have its password masked.
+        output = re.sub(rb"\A\S*@", b"", output[-OUTPUT_TAIL:])
+    return output.decode(errors="replace")
 
 
 class Script(Runner):
@@ -83,7 +85,7 @@ class Script(Runner):
             exited = process.poll() is not None
             if reading and pipe.poll(0 if exited else _POLL * 1000):
                 data = process.stdout.read(1 << 20)
-                tail, reading = (tail + data)[-OUTPUT_TAIL - _MARGIN :], bool(data)
+                tail, reading = (tail + data)[-OUTPUT_TAIL - 1 :], bool(data)
             elif not exited and not reading:
                 time.sleep(pause)
                 pause = min(pause * 2, _POLL)

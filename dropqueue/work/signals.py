@@ -1,4 +1,4 @@
-"""Stops a worker process on SIGTERM or Ctrl-C, in bounded time even if Redis hangs."""
+"""Stops a worker process on SIGTERM, Ctrl-C or a closed terminal, in bounded time even if Redis hangs."""
 
 import os
 import signal
@@ -26,3 +26,5 @@ def stop_on_signals(worker: Worker) -> None:
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, stop)

@@ -129,22 +129,22 @@ class Slots:
 
     def _run(self, attempt: Attempt) -> Result:
         if not self._quiet:
-            log(f"Start processing {brief(attempt.job, 2000)}")
+            log(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
         attempt.started = time.monotonic()
         try:
             fault = _fault(attempt.job)
             return self._runner.refusal(fault) if fault else self._runner.run(attempt)
         except BaseException as error:  # even sys.exit() in a job ends only that job
-            return self._runner.failure(brief(f"{type(error).__name__}: {error}", 2000), 0)
+            return self._runner.failure(f"{type(error).__name__}: {error}", 0)
 
     def _report(self, attempt: Attempt, result: Result) -> None:
         retry_in_ms: int | str = ""
-        outlook = ""
+        job, outlook = attempt.job, ""
         if result.retry_after is not None and attempt.errors < self._retries:
             back_off = min(BACK_OFF * 2 ** min(attempt.errors, 20), LONGEST_BACK_OFF)
             delay = max(result.retry_after, back_off * random.uniform(0.75, 1))
             retry_in_ms, outlook = int(delay * 1000) + 1, f"; trying again in {delay:.0f} s"
         if not self._quiet:
-            log(f"Finish processing {brief(attempt.job, 2000)}: {brief(result.summary, 200)}{outlook}")
-        error = "" if result.error is None else brief(result.error, 2000) or "failed"
+            log(f"Finish processing {brief(job, 2000, job)}: {brief(result.summary, 200, job)}{outlook}")
+        error = "" if result.error is None else brief(result.error, 2000, job) or "failed"
         self.results.put(Finish(attempt.ticket, result.kind, result.answer, error, retry_in_ms))

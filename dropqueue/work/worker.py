@@ -26,6 +26,7 @@ BEAT = 1.0
 _POP_WAIT = 0.4  # also how late a stop signal or a due retry may be noticed
 _SHARE_WAIT = 0.02
 _SPREAD_WAIT = 0.3
+_NO_CLAIM_YET = Claim([], waiting=0, open=False)
 
 
 class Worker:
@@ -59,7 +60,7 @@ class Worker:
         self._closed = False
         self._stop_at: float | None = None
         self._beat_every, self._next_beat = min(BEAT, lease / 4), 0.0
-        self._last = Claim([], waiting=0, open=False)
+        self._last = _NO_CLAIM_YET
         self._suspect: bytes | None = None
         self._pop_unrecorded = False
 
@@ -111,22 +112,27 @@ class Worker:
         if room <= 0:
             self._slots.freed.wait(0.1)
             return []
-        popped, share = None, True
-        empty = self._last.open and not self._last.waiting
-        if empty and self.runner.long_lived and room < self._slots.size:
-            time.sleep(_SPREAD_WAIT / 3)  # leave the pop to workers that run nothing
-        elif empty:
-            self._pop_unrecorded = True
-            popped = self._lease.pop(min(_POP_WAIT, self._beat_every))
-        elif not self._last.jobs and self._last.open:
-            # We have our share. What the others have not taken in a moment, they have no room for.
-            time.sleep(_SPREAD_WAIT if self.runner.long_lived else _SHARE_WAIT)
-            share = False
-        elif not self._last.jobs:
-            time.sleep(_SHARE_WAIT)  # too many jobs wait for a retry
-        self._last = self._lease.claim(room, popped, share=share)
-        self._pop_unrecorded = False
+        self._last = self._claim_for(room)
         return self._last.jobs
+
+    def _claim_for(self, room: int) -> Claim:
+        last, long_lived = self._last, self.runner.long_lived
+        if last.open and not last.waiting:
+            if long_lived and room < self._slots.size:
+                time.sleep(_SPREAD_WAIT / 3)  # leave the pop to workers that run nothing
+                return self._lease.claim(room)
+            if last.jobs:
+                time.sleep(0)  # lets the job that just arrived have the interpreter first
+            self._pop_unrecorded = True
+            claim = self._lease.wait(room, min(_POP_WAIT, self._beat_every))
+            self._pop_unrecorded = False
+            return claim
+        if last.jobs or last is _NO_CLAIM_YET:
+            return self._lease.claim(room)
+        # We have our share, or too many jobs wait for a retry. What other workers have not taken
+        # in a moment, they have no room for.
+        time.sleep(_SPREAD_WAIT if long_lived else _SHARE_WAIT)
+        return self._lease.claim(room, share=not last.open)
 
     def _beat_if_due(self) -> list[Claimed]:
         """Square our jobs with Redis's list of them. Returns those whose claim's reply was lost."""

@@ -15,6 +15,8 @@ from tests.helpers import DROPQUEUE, dropqueue, json_lines, report, until
         (["add", "a", ""], {}, "empty"),
         (["add", "x" * 70_000], {}, "longer than"),
         (["add", "a", b"\xff"], {}, "UTF-8"),
+        (["add", "-f", "a.csv", "-f", "b.csv"], {}, "one list"),
+        (["report", "--fail-on", "insecure,failed"], {}, "no jobs"),
         (["add", "-f", "missing.csv"], {}, "missing.csv"),
         (["worker", "--script", "missing.sh"], {}, "no script missing.sh"),
         (["worker", "--script", __file__], {}, "chmod"),
@@ -59,6 +61,18 @@ def test_a_list_on_standard_input_brings_its_columns_to_the_report(queue):
     ]
 
 
+def test_columns_from_python_may_be_of_any_type(queue):
+    queue.add([("a", {"Owner": None, 7: 7})])
+    assert report()[0]["columns"] == {"Owner": "", "7": "7"}
+
+
+def test_a_csv_report_serves_as_the_next_list(queue, sites, tmp_path):
+    jobs = [f"{sites.url}/drupal-7.56/", f"{sites.url}/dead/"]
+    dropqueue("scan", *jobs, "--retries", "0", "-o", tmp_path / "last.csv")
+    dropqueue("add", "-f", tmp_path / "last.csv")
+    assert [entry.job for entry in queue.entries()] == jobs
+
+
 def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
     down = True
     with serve(lambda request: Response(502, b"") if down else None) as sites:
@@ -68,7 +82,9 @@ def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
         dropqueue("report", "--fail-on", "insecure")
         down = False
         dropqueue("reset")
-        assert dropqueue("retry").stdout == "Queued 2 jobs again\n"
+        assert (
+            dropqueue("retry").stdout == "Brought batch 1 back: 2 finished, 0 queued\nQueued 2 jobs again\n"
+        )
         Worker(queue, Probe()).run(until_empty=True)
     assert [row["version"] for row in report()] == ["7.56", None]
     dropqueue("report", "--fail-on", "insecure", status=1)

@@ -72,6 +72,7 @@ def test_the_script_runs_alone(sites):
     ("script", "key", "value"),
     [
         ("def run(job):\n    return job.upper()\n", "result", "ALMA"),
+        (f"#!{sys.executable}\ndef run(command): ...\nprint('main')\n", "output", "main\n"),
         ('#!/bin/sh\necho "$1"\n', "output", "alma\n"),
     ],
 )

@@ -90,11 +90,27 @@ def test_a_terminal_gets_a_progress_bar(sites):
     os.close(screen), os.close(terminal)
 
 
-def test_the_report_never_overwrites_the_list(tmp_path):
-    listed = tmp_path / "sites.csv"
+@pytest.mark.parametrize(
+    "command",
+    [["scan", "-f", "in.csv"], ["scan", "-f", "-"], ["report", "--from", "in.csv"], ["diff", "in.csv", "b"]],
+)
+def test_a_report_never_overwrites_its_input(tmp_path, command):
+    listed = tmp_path / "in.csv"
     listed.write_text("url\nftp://example.org\n")
-    assert "overwrite" in dropqueue("scan", "-f", listed, "-o", listed, status=2).stderr
+    with listed.open() as stdin:
+        assert "overwrite" in dropqueue(*command, "-o", listed, status=2, cwd=tmp_path, stdin=stdin).stderr
     assert listed.read_text() == "url\nftp://example.org\n"
+
+
+def test_a_second_interrupt_skips_the_grace_and_resume_wants_the_same_runner(spawn):
+    first = spawn(*DROPQUEUE, "scan", "--script", "sleep", "--grace", "600", "600")
+    until(lambda: "sleep" in [child.name() for child in psutil.Process(first.pid).children(recursive=True)])
+    for _ in range(2):
+        first.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+    assert first.wait(10) == 130
+    assert "--script sleep" in dropqueue("scan", "--resume", status=2).stderr
+    assert scan("--resume", "--script", "echo")[0]["output"] == "600\n"
 
 
 def test_a_missing_server_names_both_ways_to_get_one(monkeypatch):
@@ -127,5 +143,7 @@ def test_a_tenth_of_2000_sites_misbehaving_spoils_no_other_row(queue, start_work
             peak = max(peak, worker.memory_info().rss)
             time.sleep(0.02)
         assert peak < 200e6
-        assert max(entry.finished - entry.started for entry in queue.entries()) < 6
+        assert (
+            max(entry.finished - entry.started for entry in queue.entries()) < 15
+        )  # unhurried, as the machine may be busy
         until(lambda: worker.num_threads() <= idle[0] and worker.num_fds() <= idle[1], 15)

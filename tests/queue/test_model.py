@@ -51,6 +51,13 @@ class Model:
         if self.random.random() < 0.8:
             self.claim(name, popped)
 
+    def wait(self, name):
+        if self.queue.counts().queue:
+            lease = self.queue.lease(name)
+            lease.claim(0, self.client.rpoplpush("queue", "run"))  # lost; it also reads Redis's clock
+            if self.queue.counts().queue:
+                self.held[name] += lease.wait(2, 60).jobs
+
     def beat(self, name):
         lease = self.queue.lease(name)
         owned, _ = lease.beat(3)
@@ -98,6 +105,7 @@ class Model:
         own = {
             self.claim: 6,
             self.pop: 2,
+            self.wait: 1,
             self.beat: 3,
             self.finish: 5,
             self.postpone: 1,

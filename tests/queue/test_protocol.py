@@ -68,9 +68,23 @@ def test_a_dead_workers_unrecorded_pop_is_requeued_but_an_older_stray_is_not(que
     time.sleep(0.01)
     queue.lease("w").beat(1)
     queue.add(["popped"])
-    queue.lease("w").pop(1)
+    redis_server.client.rpoplpush("queue", "run")
     queue.sweep(lease=0, stray_after=300)
     assert redis_server.client.lrange("queue", 0, -1) == [b"popped"]
+
+
+@pytest.mark.parametrize("bash_jobs", [[], ["bash job"]])
+def test_a_waiting_worker_claims_only_what_its_own_pop_moved(queue, redis_server, bash_jobs):
+    lease = queue.lease("w")
+    for job in bash_jobs:
+        redis_server.client.lpush("run", job)
+    lease.claim(1)
+    assert lease.wait(1, 0.05).jobs == []
+    for job in ("recorded behind the pop", "recorded after Redis forgot its scripts"):
+        queue.add([job])
+        assert [claimed.job.decode() for claimed in lease.wait(1, 5).jobs] == [job]
+        redis_server.client.script_flush()
+    assert queue.counts() == (0, 2 + len(bash_jobs), 0)
 
 
 def test_fresh_jobs_stay_queued_while_thousands_wait_for_a_retry(queue):

@@ -20,7 +20,7 @@ def function(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_stopped_worker_ends_its_scripts_and_puts_their_jobs_first(
     queue, redis_server, start_worker, tmp_path, stop
 ):

@@ -1,12 +1,15 @@
 -- Gives a worker up to `room` jobs: the one that its BRPOPLPUSH just moved to `run`, retries that
--- are due, then fresh jobs. Returns the length of `queue`, whether fresh jobs may be taken, and the jobs.
--- ARGV: worker, room, whether to leave other workers their share, optionally the popped job.
+-- are due, then fresh jobs. Returns the time, the length of `queue`, whether fresh jobs may be
+-- taken, and the jobs.
+-- ARGV: worker, room, whether to leave other workers their share; if the call was sent right behind a
+-- pop, the time before which that cannot have timed out, or else ""; optionally the popped job.
 
-local worker, room, share, popped = ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1', ARGV[5]
+local worker, room, share, popped = ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1', ARGV[6]
+local pop_ends = tonumber(ARGV[5])
 local OWNED = owned_key(worker)
 local MOST_DELAYED = 2000 -- or an outage of the sites would drain the whole backlog into `run`
 
-local reply, fields, tickets = {0, 0}, {}, {}
+local reply, fields, tickets = {NOW, 0, 0}, {}, {}
 
 local function assign(record)
   change(record, 'Scheduled')
@@ -34,11 +37,17 @@ local function still_unrecorded(job)
   return call('LPOS', RUN, job, 'RANK', records + 1)
 end
 
+-- A pop that ended early has a job. If only one entry of `run` has no record, that is it. Otherwise
+-- the worker must read the pop's reply and call again.
+if pop_ends then
+  if NOW >= pop_ends or call('LLEN', RUN) ~= call('HLEN', ACTIVE) + 1 then return nil end
+  popped = call('LINDEX', RUN, 0)
+end
+local fresh = {popped and still_unrecorded(popped) and popped or nil}
+if pop_ends and #fresh == 0 then return nil end
+
 -- Whoever holds a job must be listed, so that a sweep finds it.
 call('ZADD', WORKERS, 'NX', NOW, worker)
-
-local fresh = {}
-if popped and still_unrecorded(popped) then fresh[1] = popped end
 
 local holding = call('SCARD', OWNED)
 local suspect = holding + #fresh == 0 and call('RPOP', SUSPECTS)
@@ -51,7 +60,7 @@ else
     for _, ticket in ipairs(due) do assign_parked(ticket) end
   end
   if call('ZCARD', DELAYED) < MOST_DELAYED then
-    reply[2] = 1
+    reply[3] = 1
     local waiting = call('LLEN', QUEUE)
     if share then
       local fair = math.ceil((waiting + call('LLEN', RUN)) / call('ZCARD', WORKERS))
@@ -72,5 +81,5 @@ if #fresh > 0 then
 end
 call_with('HSET', ACTIVE, fields)
 call_with('SADD', OWNED, tickets)
-reply[1] = call('LLEN', QUEUE)
+reply[2] = call('LLEN', QUEUE)
 return reply

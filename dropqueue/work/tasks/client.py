@@ -14,6 +14,7 @@ from dropqueue.errors import DropqueueError
 from dropqueue.queue.reading import Record
 from dropqueue.queue.states import COMPLETED, FAILED, RUNNING, SCHEDULED
 from dropqueue.queue.tasks import TaskLane
+from dropqueue.text import mask
 from dropqueue.work.tasks.task import DockerResult, Progress, Spec, Task, read_id, read_spec, read_state
 from dropqueue.work.worker import Worker
 
@@ -26,6 +27,7 @@ def _task(stored: bytes, record: Record) -> Task:
     except DropqueueError:
         spec = Spec(image="")  # written around `submit`; the worker fails it with the reason
     progress = msgspec.json.decode(record.info or "{}", type=Progress)
+    progress.log = mask(progress.log)
     if record.state in _ENDED:
         progress.ports = {}
     return Task(
