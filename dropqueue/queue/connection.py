@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,6 +66,7 @@ class Connection:
         self.prefix = PREFIX + lane
         self.lists = [(self.prefix if lane else "") + name for name in ("queue", "run", "done")]
         self._scripts: dict[str, Script] = {}
+        self._used: list[Any] = []  # connections that go back to the pool at the next call
 
     def script(self, name: str, *arguments: Any) -> Any:
         return self._guard(self._script(name), self.lists, (self.prefix, *arguments))
@@ -72,18 +74,27 @@ class Connection:
     def command_then_script(self, command: tuple[Any, ...], name: str, *arguments: Any) -> tuple[Any, Any]:
         """Both replies, in one round trip. The script's is None if Redis has forgotten the script."""
         script = ("EVALSHA", self._script(name).sha, len(self.lists), *self.lists, self.prefix, *arguments)
-        first, second = self._guard(self._pipeline, command, script)
-        return first, second
+        replies: tuple[Any, Any] = self._guard(self._send_pair, command, script)
+        return replies
 
-    def _pipeline(self, *commands: tuple[Any, ...]) -> list[Any]:
-        pipeline: Any = self.client.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
-        replies = pipeline.execute(raise_on_error=False)
-        for reply in replies:
-            if isinstance(reply, Exception) and not isinstance(reply, NoScriptError):
-                raise reply
-        return [None if isinstance(reply, Exception) else reply for reply in replies]
+    def _send_pair(self, *commands: tuple[Any, ...]) -> tuple[Any, Any]:
+        # A pipeline would do, but its tidying up comes between a job's arrival and its start.
+        pool = self.client.connection_pool
+        with suppress(IndexError):
+            pool.release(self._used.pop())
+        link = pool.get_connection()
+        first = None
+        try:
+            link.send_packed_command(link.pack_commands(commands))
+            first = link.read_response()
+            return first, link.read_response()
+        except NoScriptError:
+            return first, None
+        except BaseException:
+            link.disconnect()  # a reply may be left unread
+            raise
+        finally:
+            self._used.append(link)
 
     def _script(self, name: str) -> Script:
         if name not in self._scripts:

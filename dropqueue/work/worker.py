@@ -98,6 +98,8 @@ class Worker:
                 if job.suspect:
                     self._suspect = job.ticket
                 yield Attempt(job)
+            if claimed and not self._last.waiting:
+                time.sleep(0)  # nothing is waiting, so let these jobs have the interpreter first
 
     def start(self, attempt: Attempt) -> None:
         """Run the job in a thread; then move it from `run` to `done`, whatever its result."""
@@ -121,8 +123,6 @@ class Worker:
             if long_lived and room < self._slots.size:
                 time.sleep(_SPREAD_WAIT / 3)  # leave the pop to workers that run nothing
                 return self._lease.claim(room)
-            if last.jobs:
-                time.sleep(0)  # lets the job that just arrived have the interpreter first
             self._pop_unrecorded = True
             claim = self._lease.wait(room, min(_POP_WAIT, self._beat_every))
             self._pop_unrecorded = False

@@ -21,7 +21,7 @@ def test_arguments_are_queued_exactly_as_given():
     arguments = [" a b ", "# c", "d,e", "$(f)", "g\nh", '"i"', "d,e"]
     found = read_jobs(arguments, None)
     assert list(found) == [(argument, None) for argument in arguments]
-    assert (found.count, found.description) == (8, "8 jobs")
+    assert (found.count, found.description) == (7, "7 jobs")
 
 
 @pytest.mark.parametrize(

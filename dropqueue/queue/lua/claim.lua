@@ -49,10 +49,11 @@ if pop_ends and #fresh == 0 then return nil end
 -- Whoever holds a job must be listed, so that a sweep finds it.
 call('ZADD', WORKERS, 'NX', NOW, worker)
 
-local holding = call('SCARD', OWNED)
-local suspect = holding + #fresh == 0 and call('RPOP', SUSPECTS)
+local suspect = #fresh == 0 and call('EXISTS', OWNED) == 0 and call('RPOP', SUSPECTS)
 if suspect then
   assign_parked(suspect)
+elseif call('EXISTS', QUEUE, DELAYED) == 0 then
+  reply[3] = 1
 else
   if room > #fresh then
     local due = call('ZRANGEBYSCORE', DELAYED, '-inf', NOW, 'LIMIT', 0, room - #fresh)
@@ -64,7 +65,7 @@ else
     local waiting = call('LLEN', QUEUE)
     if share then
       local fair = math.ceil((waiting + call('LLEN', RUN)) / call('ZCARD', WORKERS))
-      room = math.min(room, fair - holding)
+      room = math.min(room, fair - call('SCARD', OWNED))
     end
     for _ = 1, math.min(waiting, room - #tickets - #fresh) do
       fresh[#fresh + 1] = call('RPOPLPUSH', QUEUE, RUN)
