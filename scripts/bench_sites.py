@@ -76,7 +76,7 @@ def tools(listed: Path) -> Iterator[Tool]:
     yield Tool("droopescan, told it is Drupal", [[*told, *more] for more in threads], read_droopescan)
     if whatweb := shutil.which("whatweb"):
         command = [whatweb, "--color=never", "--aggression", "3", "--plugins", "Drupal", "-i", str(listed)]
-        yield Tool("WhatWeb", [[*command, "--max-threads", n] for n in ("25", "100")], read_whatweb)
+        yield Tool("WhatWeb", [[*command, "--max-threads", "100"]], read_whatweb)
 
 
 @cache

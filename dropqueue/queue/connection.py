@@ -79,10 +79,10 @@ class Connection:
 
     def _send_pair(self, *commands: tuple[Any, ...]) -> tuple[Any, Any]:
         # A pipeline would do, but its tidying up comes between a job's arrival and its start.
-        pool = self.client.connection_pool
+        pool: Any = self.client.connection_pool
         with suppress(IndexError):
             pool.release(self._used.pop())
-        link = pool.get_connection()
+        link: Any = pool.get_connection()
         first = None
         try:
             link.send_packed_command(link.pack_commands(commands))
