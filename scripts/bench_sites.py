@@ -64,7 +64,8 @@ def read_whatweb(output: str) -> Answers:
 
 
 def tools(listed: Path) -> Iterator[Tool]:
-    yield Tool("dropqueue", [[DROPQUEUE, "scan", "-f", str(listed), "--format", "jsonl"]] * 2, read_dropqueue)
+    ours = ["env", f"REQUESTS_CA_BUNDLE={listed.with_name('ca.pem')}", DROPQUEUE, "scan", "-f", str(listed)]
+    yield Tool("dropqueue", [[*ours, "--format", "jsonl"]] * 2, read_dropqueue)
     scan = [str(peers() / "droopescan"), "scan"]
     common = ["-U", str(listed), "-e", "v", "-o", "json"]
     threads = [
@@ -122,6 +123,7 @@ def main() -> None:
         "--work", nargs="+", choices=["slow", "http", "https"], default=["slow", "http", "https"]
     )
     parser.add_argument("--only", default="", metavar="TOOL")
+    parser.add_argument("--sites", type=int, default=2000, help="for http and https; default: 2000")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     resource.setrlimit(
@@ -135,19 +137,21 @@ def main() -> None:
     )
     releases = [release for major in majors for release in chance.sample(major, 8)]
     slow = [Site(chance.choice(releases), False, chance.uniform(2, 3)) for _ in range(100)]
-    fast = [Site(chance.choice(releases) if n % 5 else None, n % 5 == 1, 0) for n in range(2000)]
+    fast = [Site(chance.choice(releases) if n % 5 else None, n % 5 == 1, 0) for n in range(args.sites)]
 
     with scratch() as folder:
         authority = trustme.CA()
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "site.pem")
         (folder / "ca.pem").write_bytes(Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
-        os.environ["REQUESTS_CA_BUNDLE"] = str(folder / "ca.pem")
+        # The peers check no certificates. With either variable, droopescan would, and be far slower.
+        for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            os.environ.pop(name, None)
         row("Work", "Tool", "Time", "Sites/s", "Ours is faster", "Right", "Exact", "Largest process")
         row(*["---"] * 8)
         races = {
             "slow": ("100 slow sites", slow, None),
-            "http": ("2,000 sites, HTTP", fast, None),
-            "https": ("2,000 sites, HTTPS", fast, folder / "site.pem"),
+            "http": (f"{len(fast):,} sites, HTTP", fast, None),
+            "https": (f"{len(fast):,} sites, HTTPS", fast, folder / "site.pem"),
         }
         for title, sites, cert in map(races.__getitem__, args.work):
             race(title, sites, folder, cert, args.only)
