@@ -76,7 +76,8 @@ def read_rows(path: Path) -> Iterator[Row]:
                     f"{name} has report format {printable(repr(row['format']))[:20]}, "
                     f"and this dropqueue reads format {FORMAT_VERSION}"
                 )
-            yield row | msgspec.structs.asdict(msgspec.convert(row, _Saved))
+            checked = msgspec.convert(row, _Saved)
+            yield row | msgspec.structs.asdict(checked) if checked.kind in ("probe", None) else row
     except OSError as error:
         raise DropqueueError(f"cannot read {name}: {error.strerror}") from None
     except msgspec.ValidationError as error:

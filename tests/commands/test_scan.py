@@ -120,7 +120,7 @@ def test_a_missing_server_names_both_ways_to_get_one(monkeypatch):
         find_server()
 
 
-def test_a_tenth_of_2000_sites_misbehaving_spoils_no_other_row(queue, start_worker, tmp_path):
+def test_a_tenth_of_2000_sites_misbehaving_spoils_no_other_row(queue, redis_server, start_worker, tmp_path):
     faults = ["drip-headers", "drip-body", "endless", "bomb", "loop", "dead", "silent", "reset"]
     with serve(log=False) as sites:
         urls = [
@@ -135,9 +135,15 @@ def test_a_tenth_of_2000_sites_misbehaving_spoils_no_other_row(queue, start_work
 
         # The same list through one long-lived worker, whose resources can be watched.
         worker = psutil.Process(start_worker("--timeout", "5", "--retries", "0", "--quiet").pid)
+
+        def resources():
+            """Threads, and open files other than the three connections to Redis that a worker may have."""
+            to_redis = sum(link.raddr[1:] == (redis_server.port,) for link in worker.net_connections())
+            return worker.num_threads(), worker.num_fds() - min(to_redis, 3)
+
         queue.add(urls[1:2])
         until(lambda: queue.counts().done)
-        idle, peak = (worker.num_threads(), worker.num_fds()), 0
+        idle, peak = resources(), 0
         queue.add(urls)
         while queue.counts().unfinished:
             peak = max(peak, worker.memory_info().rss)
@@ -146,4 +152,4 @@ def test_a_tenth_of_2000_sites_misbehaving_spoils_no_other_row(queue, start_work
         assert (
             max(entry.finished - entry.started for entry in queue.entries()) < 15
         )  # unhurried, as the machine may be busy
-        until(lambda: worker.num_threads() <= idle[0] and worker.num_fds() <= idle[1], 15)
+        until(lambda: all(now <= before for now, before in zip(resources(), idle, strict=True)), 15)
