@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from demo_sites import serve
@@ -15,6 +16,10 @@ for name in list(os.environ):
     if name.startswith("DROPQUEUE_") or name.lower().endswith("_proxy"):
         del os.environ[name]
 os.environ["DROPQUEUE_OFFLINE"] = "1"
+
+# Under nohup or in the background these are ignored, and the processes under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """What the tests of processes share."""
 
+import gc
 import json
 import os
 import socket
@@ -9,6 +10,8 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from dropqueue.errors import DropqueueError
 
 ROOT = Path(__file__).parent.parent
 DROPQUEUE = (sys.executable, "-m", "dropqueue")
@@ -21,6 +24,18 @@ def until(condition, seconds=30, pause=0.02):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(pause)
     return value
+
+
+def cpu_seconds(call):
+    """For checks that time grows in line with the input. Our own errors are fair answers."""
+    gc.disable()  # a collection's cost depends on what other tests have left behind
+    try:
+        start = time.thread_time()
+        with suppress(DropqueueError):
+            call()
+        return time.thread_time() - start
+    finally:
+        gc.enable()
 
 
 def run(*command, status=0, env=None, **options):

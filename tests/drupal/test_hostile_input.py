@@ -1,8 +1,6 @@
 """No page or feed makes a parser raise anything but its own error, or take more than linear time."""
 
-import gc
 import json
-import time
 from contextlib import suppress
 
 import pytest
@@ -21,6 +19,7 @@ from dropqueue.drupal.releases import ReleaseData
 from dropqueue.drupal.verdict import judge, summary
 from dropqueue.errors import DropqueueError
 from tests.drupal.test_feeds import FIX, RELEASES
+from tests.helpers import cpu_seconds
 
 MARKUP = [
     *(
@@ -92,14 +91,7 @@ def read_advisories(text):
 
 
 def seconds(parse, text):
-    gc.disable()  # a collection's cost depends on what other tests have left behind
-    try:
-        start = time.thread_time()
-        with suppress(DropqueueError):
-            parse(text)
-        return time.thread_time() - start
-    finally:
-        gc.enable()
+    return cpu_seconds(lambda: parse(text))
 
 
 def assert_linear(parse, make, size):

@@ -1,5 +1,4 @@
 import contextlib
-import time
 from urllib.parse import urlsplit
 
 import pytest
@@ -9,6 +8,7 @@ from hypothesis import strategies as st
 from dropqueue.drupal.http import InvalidAddress, limited_host, parse_address, parse_header
 from dropqueue.drupal.http.address import locate
 from dropqueue.errors import DropqueueError
+from tests.helpers import cpu_seconds
 
 BASE = parse_address("https://example.org/a/b").targets[0]
 
@@ -125,10 +125,7 @@ def test_any_string_is_refused_or_gives_urls_that_mean_the_same_to_others(text):
 @pytest.mark.parametrize("start", ["", "https://", "example.org/"])
 def test_time_grows_no_faster_than_the_address(start, unit):
     def seconds(repeats):
-        began = time.thread_time()
-        for parse in (parse_address, lambda text: locate(text, BASE)):
-            with contextlib.suppress(InvalidAddress):
-                parse(f"{start}{unit * repeats}x")
-        return time.thread_time() - began
+        text = f"{start}{unit * repeats}x"
+        return cpu_seconds(lambda: parse_address(text)) + cpu_seconds(lambda: locate(text, BASE))
 
     assert seconds(20_000) < 30 * seconds(2000) + 0.1  # a square would be 100 times

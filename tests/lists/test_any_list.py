@@ -1,13 +1,13 @@
-import contextlib
 import csv
 import io
-import time
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dropqueue.errors import DropqueueError
+from tests.helpers import cpu_seconds
 
 shared_fixture = settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 PIECES = [*',;\t|"\n\n\r #', "URL", "example.org", "https://example.net/", "sep=", "Anna", "é", "1", "\ufeff"]
@@ -49,10 +49,7 @@ def test_whatever_the_other_cells_hold_a_table_is_read_back(read, owners, delimi
 )
 def test_time_grows_no_faster_than_the_file(read, unit):
     def seconds(repeats):
-        start = time.thread_time()
-        for header in ("", "URL,Owner\n"):
-            with contextlib.suppress(DropqueueError):
-                read(f"{header}x{unit * repeats}x", "a.csv")
-        return time.thread_time() - start
+        texts = [f"{header}x{unit * repeats}x" for header in ("", "URL,Owner\n")]
+        return sum(cpu_seconds(partial(read, text, "a.csv")) for text in texts)
 
     assert seconds(32_000) < 24 * seconds(4000) + 0.2  # a square would be 64 times
