@@ -46,6 +46,11 @@ def after(releases: int) -> int:
     return -(1 << releases.bit_length())
 
 
+def at_least(releases: int) -> int:
+    """Every release from the first of `releases` on."""
+    return -(releases & -releases)
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class File:
     path: str

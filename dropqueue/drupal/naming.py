@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dropqueue.drupal import statements
-from dropqueue.drupal.fingerprints import Fingerprints, after
+from dropqueue.drupal.fingerprints import Fingerprints, after, at_least
 from dropqueue.drupal.narrowing import Narrowing, Seen
 from dropqueue.drupal.page import ANY, NEW, OLD, Page, Span
 from dropqueue.drupal.site import Site
@@ -108,9 +108,10 @@ class _Naming:
             self.evidence.append(f"conflict: {statement}, but the site's other files do not")
             return None
         checked = self.files.recognised
-        if Seen.UNKNOWN in self.files.seen.values() and (not checked or self.files.fits & after(stated)):
-            self.evidence.append(f"{statement}, which may be out of date: the files are rewritten")
-            self.files.add(-(stated & -stated))
+        doubt = (statement.from_cache and stated) or Seen.UNKNOWN in self.files.seen.values()
+        if doubt and (not checked or self.files.fits & after(stated)):
+            self.evidence.append(f"{statement}, which may be out of date: no file confirms it")
+            self.files.add(at_least(stated))
             return None
         self.evidence.append(str(statement) + ("" if checked else ", with no file to check it by"))
         if not stated:

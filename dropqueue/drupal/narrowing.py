@@ -2,10 +2,10 @@
 
 from enum import Enum, auto
 
-from dropqueue.drupal.fingerprints import File, Fingerprints, after, digest
+from dropqueue.drupal.fingerprints import File, Fingerprints, after, at_least, digest
 from dropqueue.drupal.http import Reply
 from dropqueue.drupal.page import NEW, Span
-from dropqueue.drupal.site import Site, is_file
+from dropqueue.drupal.site import Site, is_file, is_from_cache
 from dropqueue.drupal.versions import version_key
 
 # A site that gives nothing usable this many times in a row denies or rewrites its files.
@@ -14,7 +14,7 @@ _PATIENCE = 3
 
 class Seen(Enum):
     KNOWN = auto()
-    UNKNOWN = auto()  # served, but rewritten, patched or newer than the table
+    UNKNOWN = auto()  # served, but rewritten, patched, kept by a cache or newer than the table
     MISSING = auto()
     NOTHING = auto()  # denied, failed, redirected, or a page in its place
 
@@ -119,14 +119,7 @@ class Narrowing:
         elif reply and reply.complete and is_file(reply):
             self._served.add(file.folder)
             self._avoid -= {file.folder}
-            holders = file.variants.get(digest(reply.body))
-            seen = Seen.KNOWN if holders else Seen.UNKNOWN
-            if holders:
-                self._clues.append(holders)
-                span = self._table.describe(holders & self.scope or holders)
-                self._evidence.append(f"{file.path} matches {span}")
-            else:
-                self._evidence.append(f"{file.path} matches no known release")
+            seen = self._weigh_content(file, reply)
         self.seen[file.path] = seen
         self._misses = 0 if seen is Seen.KNOWN else self._misses + 1
         self._avoid |= {file.path}
@@ -138,6 +131,20 @@ class Narrowing:
         if alike == [Seen.UNKNOWN] * 2:
             self._avoid |= {file.kind}
         return seen
+
+    def _weigh_content(self, file: File, reply: Reply) -> Seen:
+        holders = file.variants.get(digest(reply.body))
+        if not holders:
+            self._evidence.append(f"{file.path} matches no known release")
+            return Seen.UNKNOWN
+        match = f"{file.path} matches {self._table.describe(holders & self.scope or holders)}"
+        if is_from_cache(reply):
+            self.add(at_least(holders))
+            self._evidence.append(f"{match}, but came from a cache and may be out of date")
+            return Seen.UNKNOWN
+        self._clues.append(holders)
+        self._evidence.append(match)
+        return Seen.KNOWN
 
     def _weigh_absence(self, file: File, releases: int) -> None:
         """Owners delete what they do not use, so a 404 counts only beside a file that is served."""

@@ -1,6 +1,7 @@
 """Asks one Drupal installation for its files, sparingly, and never for the installer by accident."""
 
 import re
+import secrets
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +13,8 @@ MAX_REQUESTS = 14
 MAIN_SCRIPTS = {"core/misc/drupal.js": NEW, "misc/drupal.js": OLD}
 _INSTALLER = re.compile(r"(?:/core/?)?/install\.php(?![\w-])", re.IGNORECASE)
 _HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}<")
+_AGE = re.compile(r"[0-9]{1,12}")
+_FRESH_SECONDS = 60
 
 
 def installer_base(path: str) -> str | None:
@@ -32,6 +35,8 @@ class Site:
         self._visit = visit
         self._replies: dict[str, Reply | None] = {}
         self._throttled = False
+        # Drupal lets caches keep its files for up to a year, and itself gets past them with a new query.
+        self._query = "?" + secrets.token_hex(4)
 
     @property
     def requests_left(self) -> int:
@@ -41,7 +46,7 @@ class Site:
         """The reply for `path`. None where it failed, or came from another address and so says nothing."""
         if self.requests_left <= 0:
             return None
-        url, hops = self.url + path, 0
+        url, hops = self.url + path + ("" if path.endswith(".php") else self._query), 0
 
         def same_file(target: str) -> bool:
             # Such as to HTTPS, or to the same address with a query.
@@ -80,3 +85,9 @@ class Site:
 def is_file(reply: Reply) -> bool:
     """Whether a script, style sheet or text came, and not a page that stands in for a missing one."""
     return reply.status == 200 and bool(reply.body) and not _HTML.match(reply.body)
+
+
+def is_from_cache(reply: Reply) -> bool:
+    """Whether a cache ignored the query, so that the file may be from before an upgrade."""
+    age = _AGE.match(reply.headers.get("Age", ""))
+    return bool(age and int(age[0]) > _FRESH_SECONDS)

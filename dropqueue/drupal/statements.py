@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from dropqueue.drupal.page import Page, read_page
-from dropqueue.drupal.site import Site, is_file
+from dropqueue.drupal.site import Site, is_file, is_from_cache
 
 INSTALLER = "core/install.php"
 AUTHORIZER = "core/authorize.php"
@@ -23,6 +23,7 @@ _LAST_DRUPAL_7 = "7.103"
 class Statement(NamedTuple):
     version: str
     source: str
+    from_cache: bool = False
 
     def __str__(self) -> str:
         return f"{self.source} says {self.version}"
@@ -50,7 +51,7 @@ def in_changelog(site: Site, path: str = "CHANGELOG.txt") -> Statement | None:
     entry = _ENTRY.search(reply.body, 0, _CHANGELOG_HEAD) if reply and is_file(reply) else None
     if not reply or not entry:
         return None
-    statement = Statement(entry[1].decode(), path)
+    statement = Statement(entry[1].decode(), path, is_from_cache(reply))
     # Extended-support builds open an entry above the last release and list their own in another file.
     extended = statement.version == _LAST_DRUPAL_7 and b"Drupal 7." in reply.body[: entry.start()]
     if extended and path == "CHANGELOG.txt":
