@@ -10,6 +10,8 @@ from dropqueue.drupal.versions import version_key
 
 # A site that gives nothing usable this many times in a row denies or rewrites its files.
 _PATIENCE = 3
+# Checking every range against later releases would cost a hardened site 6.4 requests or more, not 6.
+_RIVALS_WORTH_A_REQUEST = 4  # for each release in the range
 
 
 class Seen(Enum):
@@ -88,9 +90,9 @@ class Narrowing:
         while (self.recognised or not self.seen) and not self.conflict and self._worth_asking(spare):
             fits, nearly, *_ = self._by_faults(self.scope)
             rivals = nearly & ~fits
-            # To spare requests, later ones only before a single release is named or a weak clue believed.
-            if fits.bit_count() > 1 and not self._has_weak_clue:
-                rivals &= ~after(fits)
+            later, size = rivals & after(fits), fits.bit_count()
+            if size > 1 and later.bit_count() < size * _RIVALS_WORTH_A_REQUEST and not self._has_weak_clue:
+                rivals &= ~later
             file = self._table.best_check(fits, rivals, self._avoid)
             if not file:
                 break

@@ -38,43 +38,50 @@ def test_a_drupal_7_left_in_the_root_is_not_the_answer(scan, drupal, version):
 
 
 @pytest.fixture
-def try_7_2(tmp_path, data):
-    """Probes a 7.2, in a history of the given changes from 7.1 on. `instead` has other replies by path."""
+def try_7(tmp_path, data):
+    """Probes a release in a history of the given changes from 7.1 on. `instead` has other replies by path."""
 
-    def run(changes, instead, hardened=True):
+    def run(changes, instead, hardened=True, running="7.2"):
         history = {f"7.{n}": ("2011-05-25", files) for n, files in enumerate(changes, 1)}
         releases = find_releases([make_repository(tmp_path, history)])
         replies = instead(partial(answer, releases["7.1"]))
 
         def site(path):
-            return replies.get(path) or answer(releases["7.2"], path, hardened=hardened)
+            return replies.get(path) or answer(releases[running], path, hardened=hardened)
 
-        trial = try_site(site, releases["7.2"], Fingerprints(build(list(releases.values()))), data)
+        trial = try_site(site, releases[running], Fingerprints(build(list(releases.values()))), data)
         assert set(replies) <= set(trial.paths)
         return [version for version in trial.row["candidates"] if version in releases]
 
     return run
 
 
-def test_an_old_changelog_is_only_a_lower_bound_when_just_the_scripts_are_minified(try_7_2):
+def test_an_old_changelog_is_only_a_lower_bound_when_just_the_scripts_are_minified(try_7):
     first = {"misc/drupal.js": 1, "misc/print.css": 1}
     changes = [first, {"misc/drupal.js": 2}, first | {"misc/print.css": 2}, {}]
 
     def instead(old):
         return {"CHANGELOG.txt": old("CHANGELOG.txt"), "misc/drupal.js": Response(200, b"minified")}
 
-    assert try_7_2(changes, instead, hardened=False) == ["7.1", "7.2"]
+    assert try_7(changes, instead, hardened=False) == ["7.1", "7.2"]
 
 
 @pytest.mark.parametrize("stale", ["misc/ajax.js", "misc/form.js"])
-def test_one_file_that_was_not_updated_does_not_name_the_older_release(try_7_2, stale):
+def test_one_file_that_was_not_updated_does_not_name_the_older_release(try_7, stale):
     changes = [{"misc/ajax.js": n, "misc/form.js": n} for n in (1, 2)]
-    assert try_7_2(changes, lambda old: {stale: old(stale)}) == ["7.1", "7.2"]
+    assert try_7(changes, lambda old: {stale: old(stale)}) == ["7.1", "7.2"]
 
 
-def test_a_deleted_file_is_checked_by_another_that_came_with_it(try_7_2):
+@pytest.mark.parametrize("stale", ["misc/ajax.js", "misc/form.js"])
+def test_one_file_that_was_not_updated_does_not_rule_out_many_later_releases(try_7, stale):
+    old, new = ({"misc/ajax.js": n, "misc/form.js": n} for n in (1, 2))
+    changes = [old, {}, new, *[{}] * 7]
+    assert "7.10" in try_7(changes, lambda first: {stale: first(stale)}, running="7.10")
+
+
+def test_a_deleted_file_is_checked_by_another_that_came_with_it(try_7):
     changes = [{"misc/ui/core.js": 1}, {"misc/ui/one.js": 1, "misc/ui/two.js": 1}]
-    assert try_7_2(changes, lambda old: {"misc/ui/one.js": Response(404)}) == ["7.1", "7.2"]
+    assert try_7(changes, lambda old: {"misc/ui/one.js": Response(404)}) == ["7.1", "7.2"]
 
 
 @pytest.mark.parametrize("hardened", [True, False])
