@@ -1,11 +1,12 @@
 """JSON and JSON lines: the formats that keep every row whole, and so can be read back."""
 
+import datetime
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
 
@@ -20,6 +21,7 @@ _CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LONGEST_LINE = 64 << 20
 
 _Case = Literal["current", "outdated", "unsupported", "insecure"]
+_Number = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
 
 
 class _Saved(msgspec.Struct):
@@ -29,9 +31,26 @@ class _Saved(msgspec.Struct):
     state: str
     error: str | None
     columns: dict[str, str]
+    id: _Number | None
     kind: str | None
+    tries: int
     finished: str | None
     data_date: str
+
+    def __post_init__(self) -> None:
+        datetime.date.fromisoformat(self.data_date)
+
+
+class _Script(_Saved):
+    exit_status: int | None = None
+    output: str = ""
+
+
+class _Function(_Saved):
+    result: Any = None
+
+
+class _Probe(_Saved):
     outcome: Literal["drupal", "not-drupal", "blocked", "unreachable", "invalid"] | None = None
     url: str | None = None
     redirected_to: str | None = None
@@ -43,7 +62,21 @@ class _Saved(msgspec.Struct):
     best_case: _Case | None = None
     worst_case: _Case | None = None
     status: _Case | Literal["uncertain"] | None = None
+    releases_behind: _Number | None = None
+    days_behind: _Number | None = None
+    support_ends: str | None = None
     upgrade_to: str | None = None
+    advisories: list[str] = []
+    possible_advisories: list[str] = []
+    evidence: list[str] = []
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.outcome == "drupal" and not (self.best_case and self.worst_case and self.status):
+            raise ValueError("a Drupal site needs its best_case, worst_case and status")
+
+
+_BY_KIND = {"script": _Script, "function": _Function}
 
 
 def pack(row: Row) -> bytes:
@@ -76,8 +109,8 @@ def read_rows(path: Path) -> Iterator[Row]:
                     f"{name} has report format {printable(repr(row['format']))[:20]}, "
                     f"and this dropqueue reads format {FORMAT_VERSION}"
                 )
-            checked = msgspec.convert(row, _Saved)
-            yield row | msgspec.structs.asdict(checked) if checked.kind in ("probe", None) else row
+            layout = _BY_KIND.get(str(row.get("kind")), _Probe)
+            yield row | msgspec.structs.asdict(msgspec.convert(row, layout))
     except OSError as error:
         raise DropqueueError(f"cannot read {name}: {error.strerror}") from None
     except msgspec.ValidationError as error:

@@ -11,6 +11,7 @@ from dropqueue.errors import DropqueueError
 from dropqueue.reports import FORMATS
 from dropqueue.reports.changes import changes, sites
 from dropqueue.reports.diff import write_diff
+from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
 from dropqueue.reports.saved import read_rows
 from tests.reports.samples import DATA, HOSTILE, drupal, entry, json_lines, one_of_each, save, site
@@ -173,6 +174,23 @@ def test_a_file_that_is_no_report_is_refused_with_the_cause(damage, message, tmp
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(DropqueueError, match=message):
         list(read_rows(path))
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "html"])
+@pytest.mark.parametrize("job", [drupal("a", "7.56"), entry("a", "script"), entry("a", "function")])
+def test_a_row_with_a_key_deleted_or_retyped_is_reported_or_refused(job, format, tmp_path):
+    saved, out = tmp_path / "a.jsonl", tmp_path / "out"
+    [good] = rows([job], DATA)
+    for key in good:
+        rest = {name: value for name, value in good.items() if name != key}
+        for edited in (rest, *(rest | {key: value} for value in ({}, [1], "x", 10**30, None))):
+            saved.write_text(json.dumps(edited))
+            try:
+                totals = write_report(read_rows(saved), data_date=DATA.date, format=format, path=out)
+            except DropqueueError as error:
+                assert "a.jsonl" in str(error)
+            else:
+                assert totals.total() == 1
 
 
 def test_a_missing_file_is_named(tmp_path):
