@@ -14,12 +14,13 @@ from dropqueue.text import printable
 
 # `id` comes first so that a program that overlooks the byte order mark still finds the other columns.
 _FIRST = ("id", "job")
+_VERDICT = (
+    *("outcome", "status", "version", "oldest_candidate", "newest_candidate", "or_newer", "major"),
+    *("best_case", "worst_case", "releases_behind", "days_behind", "support_ends", "upgrade_to"),
+)
+_DETAILS = ("url", "redirected_to", "advisories", "possible_advisories", "candidates", "evidence")
 _BY_KIND = {
-    "probe": (
-        *("outcome", "status", "version", "oldest_candidate", "newest_candidate", "or_newer", "major"),
-        *("best_case", "worst_case", "releases_behind", "days_behind", "support_ends", "upgrade_to"),
-        *("url", "redirected_to", "advisories", "possible_advisories", "candidates", "evidence"),
-    ),
+    "probe": _VERDICT + _DETAILS,
     "script": ("exit_status", "output"),
     "function": ("result",),
 }
@@ -60,6 +61,10 @@ def cells(values: Iterable[Any]) -> str:
     return ",".join([_cell(tuple(value) if type(value) is list else value) for value in values])
 
 
+# For runs of cells that many rows share.
+_shared_cells = functools.lru_cache(maxsize=1024)(cells)
+
+
 def write_lines(header: Iterable[str], lines: Iterable[str], out: BinaryIO) -> None:
     out.write(codecs.BOM_UTF8)  # without it Excel reads the file in the machine's legacy encoding
     out.write(f"{cells(header)}\r\n".encode())
@@ -91,8 +96,11 @@ def pack(row: Row) -> bytes:
     elif kind == "function" and not isinstance(row["result"], str | None):
         row = row | {"result": msgspec.json.encode(row["result"]).decode()}
     first = f"{_cell(row['id'])},{_cell(row['job'])}"
-    own = cells(map(row.get, _BY_KIND.get(kind, ())))
-    return _encode((first, row["columns"], kind, own, cells(map(row.get, _LAST))))
+    if kind == "probe":
+        own = f"{_shared_cells(tuple(map(row.get, _VERDICT)))},{cells(map(row.get, _DETAILS))}"
+    else:
+        own = cells(map(row.get, _BY_KIND.get(kind, ())))
+    return _encode((first, row["columns"], kind, own, _shared_cells(tuple(map(row.get, _LAST)))))
 
 
 def write(report: Report, out: BinaryIO) -> None:
