@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Times each command that users call, whole, on a small input and a large one."""
 
-import argparse
 import os
 import sys
 import time
-from itertools import cycle
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import msgspec
@@ -14,7 +14,7 @@ from demo_sites import demo_urls, serve
 from local_redis import LocalRedis
 from measuring import DROPQUEUE, ROOT, background, best_of, row, scratch, timed
 
-from dropqueue import Queue, Task, Tasks, probe
+from dropqueue import Queue, probe
 from dropqueue.queue.lease import Finish
 from dropqueue.reports import FORMATS
 
@@ -59,6 +59,35 @@ def reports(queue: Queue, answers: list[bytes], folder: Path) -> None:
         )
 
 
+def worker_beside_a_report(queue: Queue, answers: list[bytes], folder: Path) -> None:
+    fill(queue, answers, 100_000)
+    report = (DROPQUEUE, "report", "--batch", str(queue.batch().number), "-o", folder / "report.csv")
+    queue.reset()
+    queue.add(f"job {n}" for n in range(500_000))
+    (folder / "jobs.py").write_text("def nothing(job): return job")
+    worker = (
+        DROPQUEUE,
+        "worker",
+        "--quiet",
+        "--function",
+        f"{folder}/jobs.py:nothing",
+        "--concurrency",
+        "64",
+    )
+    with background(*worker), ThreadPoolExecutor() as pool:
+        while not queue.counts().done:
+            time.sleep(0.01)
+        for title, command in (("alone", ("sleep", "3")), ("beside a report of 100,000 rows", report)):
+            running, reached = pool.submit(timed, *command), dict[int, float]()
+            while not running.done():
+                reached.setdefault(queue.counts().done, time.perf_counter())
+                time.sleep(0.005)
+            rate = (max(reached) - min(reached)) / running.result().seconds
+            pause = max(later - earlier for earlier, later in pairwise(reached.values()))
+            row(f"A worker {title}", f"{rate:,.0f} jobs/s, longest pause {pause * 1000:.0f} ms", "")
+    queue.reset()
+
+
 def lists(folder: Path) -> None:
     for total, times in ((2000, 3), (100_000, 1)):
         cells = [("Owner", "Website"), *((f"Team {n % 40}", f"site-{n}.example") for n in range(total))]
@@ -86,53 +115,18 @@ def scripts(folder: Path) -> None:
     show("The same, 8 at a time", *scan, "--concurrency", "8", times=1)
 
 
-def containers() -> None:
-    tasks = Tasks()
-    with background(DROPQUEUE, "worker", "--tasks", "--quiet"):
-        while not tasks.status().workers:
-            time.sleep(0.05)
-        task = Task("python:3.13-slim", command=["sh", "-c", "trap exit TERM; sleep 600 & wait"])
-        for title, call in (("A task starts", tasks.start_task), ("A task stops", tasks.stop_task)):
-            began = time.perf_counter()
-            error = call(task).error
-            row(title, error or f"{time.perf_counter() - began:.2f} s", "")
-    compose = (
-        "docker-compose",
-        "--project-name",
-        f"dropqueue-bench-{os.getpid()}",
-        "--file",
-        ROOT / "docker-compose.yml",
-    )
-    timed(*compose, "build")
-    try:
-        row(
-            "`docker-compose up -d`, 3 workers",
-            f"{timed(*compose, 'up', '-d', '--scale', 'worker=3').seconds:.1f} s",
-            "",
-        )
-    finally:
-        row(
-            "`docker-compose down`",
-            f"{timed(*compose, 'down', '--volumes', '--rmi', 'local').seconds:.1f} s",
-            "",
-        )
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--docker", action="store_true", help="also time a task and the Compose stack")
-    docker = parser.parse_args().docker
     with scratch() as folder, LocalRedis(folder) as server, serve(log=False) as sites:
         os.environ["DROPQUEUE_REDIS_URL"] = server.url
         urls = demo_urls(sites.url)
         row("Command", "Time", "Largest process")
         row(*["---"] * 3)
         quick_commands(urls[2])
-        reports(Queue(), [msgspec.json.encode(probe(url)) for url in urls], folder)
+        answers = [msgspec.json.encode(probe(url)) for url in urls]
+        reports(Queue(), answers, folder)
+        worker_beside_a_report(Queue(), answers, folder)
         lists(folder)
         scripts(folder)
-        if docker:
-            containers()
 
 
 if __name__ == "__main__":

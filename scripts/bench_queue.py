@@ -8,7 +8,6 @@ import socket
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -128,34 +127,9 @@ class Bench:
         used = sum(int(str(self.redis.memory_usage(key, samples=0))) for key in self.redis.scan_iter())
         row(f"Redis bytes for a finished {kind}", f"{used / self.queue.counts().done:.0f}", "", "")
 
-    def scaling(self) -> None:
-        one = 0.0
-        with serve(log=False) as sites:
-            for workers in (1, 2, 4, 8):
-                self.redis.flushall()
-                with ExitStack() as stack:
-                    for _ in range(workers):
-                        stack.enter_context(background(DROPQUEUE, "worker", "--quiet", "--concurrency", "50"))
-                    while len(self.queue.status().workers) < workers:
-                        time.sleep(0.05)
-                    began = time.perf_counter()
-                    total = self.queue.add(
-                        f"{sites.url}/site-{n}/slow/drupal-10.6.15/" for n in range(400 * workers)
-                    )
-                    while self.queue.counts().unfinished:
-                        time.sleep(0.05)
-                    rate = total / (time.perf_counter() - began)
-                one = one or rate
-                row(
-                    f"Slow sites a second, {workers} x 50 slots",
-                    f"{rate:.1f}",
-                    "",
-                    f"{rate / one / workers:.0%} of linear",
-                )
-
 
 def main() -> None:
-    parts = ["throughput", "latency", "add", "million", "scaling"]
+    parts = ["throughput", "latency", "add", "million"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", nargs="+", choices=parts, default=parts)
     with scratch() as folder, LocalRedis(folder) as server:
