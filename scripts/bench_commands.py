@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Times each command that users call, whole, on a small input and a large one."""
 
+import argparse
 import os
 import sys
 import time
@@ -12,7 +13,7 @@ import msgspec
 import openpyxl
 from demo_sites import demo_urls, serve
 from local_redis import LocalRedis
-from measuring import DROPQUEUE, ROOT, background, best_of, row, scratch, timed
+from measuring import DROPQUEUE, ROOT, background, best_of, function_worker, row, scratch, timed, until
 
 from dropqueue import Queue, probe
 from dropqueue.queue.lease import Finish
@@ -64,19 +65,8 @@ def worker_beside_a_report(queue: Queue, answers: list[bytes], folder: Path) -> 
     report = (DROPQUEUE, "report", "--batch", str(queue.batch().number), "-o", folder / "report.csv")
     queue.reset()
     queue.add(f"job {n}" for n in range(500_000))
-    (folder / "jobs.py").write_text("def nothing(job): return job")
-    worker = (
-        DROPQUEUE,
-        "worker",
-        "--quiet",
-        "--function",
-        f"{folder}/jobs.py:nothing",
-        "--concurrency",
-        "64",
-    )
-    with background(*worker), ThreadPoolExecutor() as pool:
-        while not queue.counts().done:
-            time.sleep(0.01)
+    with background(*function_worker("nothing", 64)), ThreadPoolExecutor() as pool:
+        until(lambda: queue.counts().done)
         for title, command in (("alone", ("sleep", "3")), ("beside a report of 100,000 rows", report)):
             running, reached = pool.submit(timed, *command), dict[int, float]()
             while not running.done():
@@ -116,6 +106,7 @@ def scripts(folder: Path) -> None:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with scratch() as folder, LocalRedis(folder) as server, serve(log=False) as sites:
         os.environ["DROPQUEUE_REDIS_URL"] = server.url
         urls = demo_urls(sites.url)

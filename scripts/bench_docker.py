@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Times what needs a Docker engine: a task, the Compose stack, and --scale on slow sites."""
 
+import argparse
 import os
 import time
 from functools import partial
 
 from local_redis import LocalRedis
-from measuring import DROPQUEUE, ROOT, background, row, scratch, timed
+from measuring import DROPQUEUE, ROOT, background, row, scratch, timed, until
 
 from dropqueue import Task, Tasks
 
@@ -20,8 +21,7 @@ compose = partial(
 
 def task(tasks: Tasks) -> None:
     with background(DROPQUEUE, "worker", "--tasks", "--quiet"):
-        while not tasks.status().workers:
-            time.sleep(0.05)
+        until(lambda: tasks.status().workers)
         sleeper = Task("python:3.13-slim", command=["sh", "-c", "trap exit TERM; sleep 600 & wait"])
         for title, call in (("A task starts", tasks.start_task), ("A task stops", tasks.stop_task)):
             began = time.perf_counter()
@@ -40,11 +40,14 @@ def scaling() -> None:
         COMPOSE_PROFILES="demo", DROPQUEUE_CONCURRENCY=str(SLOTS), DROPQUEUE_PER_HOST=str(SLOTS)
     )
     monitor = partial(compose, "exec", "-T", "monitor")
+
+    def have_joined(workers: int) -> bool:
+        return f"\n{workers} worker" in monitor("dropqueue", "status").output
+
     one = 0.0
     for workers in (1, 2, 4, 8):
         compose("up", "-d", "--scale", f"worker={workers}")
-        while f"\n{workers} worker" not in monitor("dropqueue", "status").output:
-            time.sleep(0.5)
+        until(partial(have_joined, workers), pause=0.5)
         monitor("dropqueue", "reset")
         sites = [f"http://demo:8000/site-{n}/slow/drupal-10.6.15/" for n in range(SITES_PER_WORKER * workers)]
         run = monitor("sh", "-c", 'add.py "$@" && dropqueue status --wait', "sh", *sites)
@@ -55,6 +58,7 @@ def scaling() -> None:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with scratch() as folder, LocalRedis(folder) as server:
         os.environ["DROPQUEUE_REDIS_URL"] = server.url
         row("Work", "Result")

@@ -13,20 +13,13 @@ from typing import Any
 
 from demo_sites import serve
 from local_redis import LocalRedis
-from measuring import DROPQUEUE, background, peers, row, scratch, timed
+from measuring import DROPQUEUE, JOBS, background, function_worker, peers, row, scratch, timed, until
 
 from dropqueue import Queue
 from dropqueue.text import count
 
-JOBS = """
-import socket, time
-def nothing(job):
-    return job
-def ring(port):
-    socket.socket(type=socket.SOCK_DGRAM).sendto(repr(time.monotonic()).encode(), ("127.0.0.1", int(port)))
-"""
 HUEY_APP = """
-import os, sys, huey, jobs
+import huey, os, sample_jobs as jobs
 app = huey.RedisHuey("bench", url=os.environ["DROPQUEUE_REDIS_URL"])
 nothing, ring = app.task()(jobs.nothing), app.task()(jobs.ring)
 """
@@ -36,13 +29,8 @@ HUEY_LIST, HUEY_RESULTS = "huey.redis.bench", "huey.results.bench"
 class Bench:
     def __init__(self, folder: Path, server: LocalRedis) -> None:
         self.folder, self.redis, self.queue = folder, server.client, Queue(server.url)
-        (folder / "jobs.py").write_text(JOBS)
         (folder / "huey_app.py").write_text(HUEY_APP)
-        os.environ.update(DROPQUEUE_REDIS_URL=server.url, PYTHONPATH=str(folder))
-
-    def ours(self, function: str, slots: int) -> list[str]:
-        job = f"{self.folder}/jobs.py:{function}"
-        return [DROPQUEUE, "worker", "--quiet", "--function", job, "--concurrency", str(slots)]
+        os.environ.update(DROPQUEUE_REDIS_URL=server.url, PYTHONPATH=f"{folder}:{JOBS.parent}")
 
     def huey(self, slots: int) -> list[str]:
         [consumer] = peers().glob("huey_consumer")
@@ -56,17 +44,15 @@ class Bench:
     def drain(self, worker: list[str], total: int, done: Callable[[], object]) -> tuple[float, float]:
         """Jobs a second once the first is done, and the worker's memory at the end."""
         with background(*worker) as process:
-            while not (first := int(str(done()))):
-                time.sleep(0.002)
+            first = int(str(until(done, pause=0.002)))
             began = time.perf_counter()
-            while done() != total:
-                time.sleep(0.01)
+            until(lambda: done() == total, 600, pause=0.01)
             return (total - first) / (time.perf_counter() - began), process.memory_info().rss / 1e6
 
     def drain_ours(self, total: int) -> tuple[float, float]:
         self.redis.flushall()
         self.queue.add(f"https://site-{number}.example/" for number in range(total))
-        return self.drain(self.ours("nothing", 64), total, lambda: self.redis.llen("done"))
+        return self.drain(function_worker("nothing", 64), total, lambda: self.redis.llen("done"))
 
     def throughput(self) -> None:
         def drain_huey(slots: int) -> float:
@@ -88,7 +74,7 @@ class Bench:
                 self.huey_add(f"ring({port})", 1)
                 messages: dict[str, Any] = {"queue": port, HUEY_LIST: self.redis.rpop(HUEY_LIST)}
                 waits: dict[str, list[float]] = {key: [] for key in messages}
-                with background(*self.ours("ring", slots)), background(*self.huey(slots)):
+                with background(*function_worker("ring", slots)), background(*self.huey(slots)):
                     for key in list(messages) * 500:  # in turn, so that both meet the same noise
                         time.sleep(random.uniform(0.005, 0.015))
                         sent = time.monotonic()

@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import venv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 DROPQUEUE = str(Path(sys.executable).with_name("dropqueue"))
+JOBS = ROOT / "scripts/sample_jobs.py"
 PEERS = ["droopescan==1.45.1", "huey", "redis[hiredis]"]
 
 # A process's peak memory starts from its parent's, so a small parent has to start it.
@@ -44,6 +46,19 @@ def timed(*command: str | Path, may_fail: bool = False) -> Run:
 
 def best_of(times: int, *command: str | Path) -> Run:
     return min(timed(*command) for _ in range(times))
+
+
+def function_worker(name: str, slots: int) -> list[str]:
+    return [DROPQUEUE, "worker", "--quiet", "--function", f"{JOBS}:{name}", "--concurrency", str(slots)]
+
+
+def until(condition: Callable[[], object], seconds: float = 30, pause: float = 0.02) -> object:
+    """Wait for `condition()` to be true, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(pause)
+    return value
 
 
 @contextmanager

@@ -11,19 +11,12 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from measuring import until as until
+
 from dropqueue.errors import DropqueueError
 
 ROOT = Path(__file__).parent.parent
 DROPQUEUE = (sys.executable, "-m", "dropqueue")
-
-
-def until(condition, seconds=30, pause=0.02):
-    """Wait for `condition()` to be true, and return it."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(pause)
-    return value
 
 
 def cpu_seconds(call):

@@ -10,7 +10,7 @@ from dropqueue.drupal.versions import version_key
 
 # A site that gives nothing usable this many times in a row denies or rewrites its files.
 _PATIENCE = 3
-# Checking every range against later releases would cost a hardened site 6.4 requests or more, not 6.
+# Checking every range against later releases would cost hardened sites over 6 requests on average.
 _RIVALS_WORTH_A_REQUEST = 4  # for each release in the range
 
 
