@@ -4,10 +4,10 @@
 import click
 
 from dropqueue import cli
+from dropqueue.batches.queue import Queue
+from dropqueue.batches.reset import Token, wait_for_reset
 from dropqueue.cli import options
-from dropqueue.queue import Queue
-from dropqueue.work.log import log
-from dropqueue.work.reset import Token, wait_for_reset
+from dropqueue.log import log
 
 
 @click.command(help=__doc__)

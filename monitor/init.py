@@ -4,10 +4,10 @@
 import click
 
 from dropqueue import cli
+from dropqueue.batches.queue import Queue
+from dropqueue.batches.reset import Token, reset_at_start
 from dropqueue.cli import options
 from dropqueue.cli.live import LivePage, live_page
-from dropqueue.queue import Queue
-from dropqueue.work.reset import Token, reset_at_start
 from monitor import watch
 
 

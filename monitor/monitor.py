@@ -6,9 +6,9 @@ import time
 import click
 
 from dropqueue import cli
+from dropqueue.batches.queue import Queue
 from dropqueue.cli import options
-from dropqueue.queue import Queue
-from dropqueue.work.contact import Contact
+from dropqueue.worker.sweeper import Contact
 
 
 def watch(queue: Queue, recovery: options.Recovery) -> None:

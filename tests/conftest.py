@@ -4,10 +4,11 @@ import signal
 import pytest
 from demo_sites import serve
 from hypothesis import settings
-from local_redis import LocalRedis
 
-from dropqueue.queue import Queue
-from tests.helpers import DROPQUEUE, Process
+from dropqueue import ReleaseData
+from dropqueue.batches.queue import Queue
+from tests.support.helpers import DROPQUEUE, Process
+from tests.support.local_redis import LocalRedis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,6 +61,11 @@ def spawn(tmp_path):
 @pytest.fixture
 def start_worker(spawn, redis_server):
     return lambda *arguments, **options: spawn(*DROPQUEUE, "worker", *arguments, **options)
+
+
+@pytest.fixture(scope="session")
+def data():
+    return ReleaseData.bundled()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import demo_sites
 import pytest
 from demo_sites import Response, delay, serve, slow_seconds
 
-from dropqueue.drupal.probe import probe
+from dropqueue.drupal.detect.probe import probe
 
 COMMAND = [sys.executable, "-S", demo_sites.__file__]  # -S: with nothing but the standard library
 

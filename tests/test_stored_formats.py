@@ -1,7 +1,7 @@
 """Data as format 1 stored it. Every later release must open these whole, so never edit them: add more."""
 
 from dropqueue import Worker
-from tests.helpers import dropqueue, json_lines, report
+from tests.support.helpers import dropqueue, json_lines, report
 
 REDIS_1 = [
     ("HSET", "dropqueue:meta", "format", "1", "batch", "2", "last_id", "2"),

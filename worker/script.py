@@ -11,7 +11,7 @@ import click
 
 from dropqueue import Finding, cli, judge, probe
 from dropqueue.cli import options, working
-from dropqueue.drupal.verdict import summary
+from dropqueue.drupal.judge.verdict import summary
 from dropqueue.text import mask_job, printable
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from dropqueue import cli
+from dropqueue.batches.queue import Queue
 from dropqueue.cli import options, working
-from dropqueue.queue import Queue
 
 SCRIPT = Path(__file__).resolve().with_name("script.py")
 

@@ -33,9 +33,9 @@ def run(command: click.Command) -> NoReturn:
 
 
 def main() -> NoReturn:
-    from dropqueue.cli import batches, follow, jobs, reporting, scan, tasks
+    from dropqueue.cli import add, batches, follow, reporting, scan, tasks
 
-    commands = [scan.scan, jobs.add, jobs.worker, follow.status, reporting.report, reporting.diff]
+    commands = [scan.scan, add.add, add.worker, follow.status, reporting.report, reporting.diff]
     commands += [batches.retry, batches.batches, batches.resume, batches.reset, reporting.update, tasks.task]
     about = (
         "Find which of your sites run Drupal, which version, and how outdated each is.\n\n"

@@ -6,13 +6,13 @@ from pathlib import Path
 import click
 import msgspec
 
+from dropqueue.batches.queue import Queue
+from dropqueue.batches.reset import set_aside
 from dropqueue.cli import options, reporting
 from dropqueue.drupal.finding import Finding
-from dropqueue.queue import Queue
 from dropqueue.queue.states import FAILED
-from dropqueue.queue.views import Batch, Entry
+from dropqueue.queue.status import Batch, Entry
 from dropqueue.text import count
-from dropqueue.work.reset import set_aside
 
 NUMBER = click.IntRange(1)
 

@@ -8,12 +8,12 @@ from datetime import timedelta
 
 import click
 
+from dropqueue.batches.queue import Queue
 from dropqueue.cli import options
-from dropqueue.queue import Queue
+from dropqueue.log import log, log_outage
 from dropqueue.queue.connection import insist
-from dropqueue.queue.views import Status
+from dropqueue.queue.status import Status
 from dropqueue.text import count, printable
-from dropqueue.work.log import log, log_outage
 
 _LINE_EVERY = 10.0  # seconds between progress lines in a log
 

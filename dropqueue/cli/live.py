@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from dropqueue.batches.queue import Queue
 from dropqueue.cli.options import PORT, group, option
+from dropqueue.drupal.judge.release_store import ReleaseStore
 from dropqueue.errors import DropqueueError
-from dropqueue.queue import Queue
-from dropqueue.work.log import log
-from dropqueue.work.release_store import ReleaseStore
+from dropqueue.log import log
 
 
 @dataclass
@@ -18,8 +18,8 @@ class LivePage:
     def serve(self, queue: Queue, store: ReleaseStore) -> None:
         if self.web_port is None:
             return
+        from dropqueue.http_server import serve
         from dropqueue.web.live import live_app
-        from dropqueue.web.server import serve
 
         app = live_app(queue, store.latest, self.web_hosts.replace(",", " ").split())
         try:

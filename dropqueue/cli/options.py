@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dropqueue.batches.queue import Queue
+from dropqueue.batches.reset import Token
 from dropqueue.errors import DropqueueError
-from dropqueue.lists import JobList, read_jobs
-from dropqueue.queue import Queue
+from dropqueue.inputs import JobList, read_jobs
 from dropqueue.queue.connection import DEFAULT_URL
-from dropqueue.work.contact import LEASE, STRAY_AFTER
-from dropqueue.work.reset import Token
+from dropqueue.worker.sweeper import LEASE, STRAY_AFTER
 
 if TYPE_CHECKING:
-    from dropqueue.work.release_store import ReleaseStore
+    from dropqueue.drupal.judge.release_store import ReleaseStore
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -161,7 +161,7 @@ class ReleaseSource:
         return self.data_dir or platformdirs.user_data_path("dropqueue")
 
     def store(self, queue: Queue | None = None) -> "ReleaseStore":
-        from dropqueue.work.release_store import ReleaseStore
+        from dropqueue.drupal.judge.release_store import ReleaseStore
 
         urls = {"releases_url": self.releases_url, "advisories_url": self.advisories_url}
         feeds = None if self.offline else {name: url for name, url in urls.items() if url}

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import click
 
+from dropqueue.batches.queue import Queue
 from dropqueue.cli import options
 from dropqueue.cli.options import FILE, ReleaseSource, group, option
 from dropqueue.errors import DropqueueError
-from dropqueue.queue import Queue, RedisAway
+from dropqueue.log import log
+from dropqueue.queue import RedisAway
 from dropqueue.reports import FORMATS, LEVELS, STATUSES, Row, parse_statuses
-from dropqueue.work.log import log
 
 output_file = option("-o", "--output", type=FILE, help="Write to this file; its name picks the format.")
 
@@ -95,7 +96,7 @@ def report(
     output.check(*filter(None, [saved]))
     if saved is None:
         return output.write(*batch_rows(queue, batch, releases))
-    from dropqueue.reports.saved import read_rows
+    from dropqueue.reports.formats.saved import read_rows
 
     rows = read_rows(saved)
     first = next(rows)
@@ -114,7 +115,7 @@ def diff(
 ) -> None:
     """Show what changed between two saved reports or batch numbers."""
     from dropqueue.reports.diff import write_diff
-    from dropqueue.reports.saved import read_rows
+    from dropqueue.reports.formats.saved import read_rows
 
     def side(name: str) -> Iterator[Row]:
         return batch_rows(queue, int(name), releases)[0] if name.isdecimal() else read_rows(Path(name))

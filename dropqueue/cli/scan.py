@@ -11,15 +11,15 @@ from pathlib import Path
 
 import click
 
+from dropqueue.batches.queue import Queue
 from dropqueue.cli import options, reporting, working
 from dropqueue.cli.follow import progress
 from dropqueue.cli.options import ListSource, Recovery, ReleaseSource, option
 from dropqueue.errors import DropqueueError
-from dropqueue.lists import JobList
-from dropqueue.queue import Queue
+from dropqueue.inputs import JobList
+from dropqueue.log import log
 from dropqueue.reports import Row, find_column
-from dropqueue.work.contact import LEASE
-from dropqueue.work.log import log
+from dropqueue.worker.sweeper import LEASE
 
 JOBS_A_WORKER = 100  # a second process does not pay for fewer
 
@@ -52,7 +52,7 @@ def _check(output: reporting.Output, source: ListSource, jobs: JobList | None) -
 
 def _keeping_copy(rows: Iterable[Row], path: Path) -> Iterator[Row]:
     from dropqueue.reports.destination import destination
-    from dropqueue.reports.saved import pack
+    from dropqueue.reports.formats.saved import pack
 
     with destination(path) as copy:
         for row in rows:
@@ -76,9 +76,9 @@ def scan(
     releases: ReleaseSource,
 ) -> int:
     """Probe sites and print the report, without Docker."""
-    from dropqueue.queue.private import PrivateRedis
-    from dropqueue.work.crew import Crew
-    from dropqueue.work.scan_folder import ScanFolder, list_digest
+    from dropqueue.scan.folder import ScanFolder, list_digest
+    from dropqueue.scan.pool import Crew
+    from dropqueue.scan.private_redis import PrivateRedis
 
     jobs = None if resume and not (source.arguments or source.file) else source.read()
     digest = list_digest(jobs) if jobs else None
@@ -111,8 +111,8 @@ def scan(
                 queue, partial(_work, server.url, share, releases), size, users_code=bool(work.function)
             )
             with crew, progress() as show:
+                from dropqueue.reports.formats.table import SHORT
                 from dropqueue.reports.rows import rows
-                from dropqueue.reports.table import SHORT
 
                 store = releases.store().keep_fresh()
                 crew.work_until_empty(show)

@@ -11,12 +11,12 @@ from dropqueue.cli import options
 from dropqueue.cli.options import PORT, group, option
 from dropqueue.cli.working import Work
 from dropqueue.errors import DropqueueError
+from dropqueue.log import log
 from dropqueue.queue.states import COMPLETED
+from dropqueue.tasks.client import Tasks
+from dropqueue.tasks.spec import LOOPBACK, Task, read_id
 from dropqueue.text import mask, printable
-from dropqueue.work.log import log
-from dropqueue.work.runner import Runner
-from dropqueue.work.tasks.client import Tasks
-from dropqueue.work.tasks.task import LOOPBACK, Task, read_id
+from dropqueue.worker.runner import Runner
 
 API_PORT = 5555
 
@@ -38,13 +38,13 @@ class TaskWorker:
         return self.tasks
 
     def runner(self, tasks: Tasks, work: Work, offline: bool) -> Runner:
-        from dropqueue.work.tasks.engine import Engine
-        from dropqueue.work.tasks.runner import Containers
+        from dropqueue.tasks.containers import Containers
+        from dropqueue.tasks.engine import Engine
 
         runner = Containers(tasks, Engine(offline=offline), work.timeout)
         if self.api_token:
-            from dropqueue.web.server import serve
-            from dropqueue.web.tasks import task_app
+            from dropqueue.http_server import serve
+            from dropqueue.tasks.api import task_app
 
             port = API_PORT if self.api_port is None else self.api_port
             server = serve(task_app(tasks, runner, self.api_token), self.api_bind, port)

@@ -10,15 +10,15 @@ from typing import Any
 
 import click
 
+from dropqueue.batches.queue import Queue
 from dropqueue.cli.options import Lines, Recovery, ReleaseSource, Seconds, group, option
 from dropqueue.errors import DropqueueError
-from dropqueue.queue import Queue
-from dropqueue.queue.lane import Lane
-from dropqueue.work import Function, Script, Worker
-from dropqueue.work.function import load_function
-from dropqueue.work.runner import Runner
-from dropqueue.work.signals import stop_on_signals
-from dropqueue.work.worker import GRACE, PER_HOST
+from dropqueue.queue.lists import Lane
+from dropqueue.worker import Function, Script, Worker
+from dropqueue.worker.function import load_function
+from dropqueue.worker.loop import GRACE, PER_HOST
+from dropqueue.worker.runner import Runner
+from dropqueue.worker.signals import stop_on_signals
 
 
 @dataclass
@@ -29,7 +29,7 @@ class ProbeOptions:
 
     def keywords(self) -> dict[str, Any]:
         """The arguments for `probe`."""
-        from dropqueue.drupal.http import parse_header
+        from dropqueue.fetch import parse_header
 
         limit = {} if self.timeout is None else {"timeout": self.timeout}
         headers = dict(parse_header(line) for line in self.header if line.strip())
@@ -57,7 +57,7 @@ class Work(ProbeOptions):
                 raise DropqueueError("--function is written FILE.py:NAME")
             return Function(load_function(Path(path), name), self.timeout)
         if job is None:
-            from dropqueue.drupal.probe import probe
+            from dropqueue.drupal.detect.probe import probe
 
             return self._probe(probe, releases, queue)
         if not (job.is_file() and re.search(rb"^def run\(\s*job\b", job.read_bytes(), re.MULTILINE)):
@@ -67,7 +67,7 @@ class Work(ProbeOptions):
         return self._probe(run, releases, queue) if takes_options else Function(run, self.timeout)
 
     def _probe(self, probe: Callable[..., Any], releases: ReleaseSource, queue: Queue | None) -> Runner:
-        from dropqueue.work.probe import Probe
+        from dropqueue.drupal.probe_runner import Probe
 
         store = releases.store(queue)
         return Probe(partial(probe, **self.keywords()), (store.keep_fresh() if queue else store).current)

@@ -36,13 +36,14 @@ OnWait = Callable[[RedisAway], None]
 
 @cache
 def _source(name: str) -> str:
-    folder = Path(__file__).with_name("lua")
+    package = Path(__file__).parent.parent
     table = ", ".join(
         f"{state} = {{{', '.join(f'{target} = true' for target in targets)}}}"
         for state, targets in TRANSITIONS.items()
     )
     constants = f"local FORMAT, TRANSITIONS = '{FORMAT}', {{{table}}}\n"
-    return constants + "".join((folder / f"{part}.lua").read_text("utf-8") for part in ("common", name))
+    files = (next(package.glob(f"*/lua/{part}.lua")) for part in ("common", name))
+    return constants + "".join(file.read_text("utf-8") for file in files)
 
 
 class Connection:

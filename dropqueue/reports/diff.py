@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from dropqueue.errors import DropqueueError
-from dropqueue.reports import Row, saved, spreadsheet, wording
+from dropqueue.reports import Row, wording
 from dropqueue.reports.changes import CHANGES, Site, changes, pairs, sites
 from dropqueue.reports.destination import check_writable, choose_format, destination
-from dropqueue.reports.terminal import BOLD, GAP, INDENT, Terminal, column_widths, one_line
+from dropqueue.reports.formats import saved, spreadsheet
+from dropqueue.reports.formats.terminal import BOLD, GAP, INDENT, Terminal, column_widths, one_line
 from dropqueue.text import count
 
 FORMAT_VERSION = 1
@@ -49,7 +50,7 @@ def write_diff(
         elif format == "csv":
             _write_csv(diff, out)
         elif format == "html":
-            from dropqueue.reports.markup import environment
+            from dropqueue.reports.formats.markup import environment
 
             out.write(environment().get_template("diff.html").render(diff=diff, wording=wording).encode())
         else:

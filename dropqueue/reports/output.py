@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from dropqueue.reports import Row, parse_statuses, saved, spreadsheet, table
+from dropqueue.reports import Row, parse_statuses
 from dropqueue.reports.destination import check_writable, choose_format, destination
+from dropqueue.reports.formats import saved, spreadsheet, table
 from dropqueue.reports.report import Report
 from dropqueue.reports.totals import Totals
 
@@ -14,7 +15,9 @@ __all__ = ["Totals", "check_destination", "write_report"]
 
 
 def _write_page(report: Report, out: BinaryIO) -> None:
-    from dropqueue.reports import page  # Jinja takes longer to import than a small report takes to write
+    from dropqueue.reports.formats import (
+        page,  # Jinja takes longer to import than a small report takes to write
+    )
 
     page.write(report, out)
 

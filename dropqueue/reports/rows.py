@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from dropqueue.drupal.finding import Finding
-from dropqueue.drupal.releases import ReleaseData
-from dropqueue.drupal.verdict import judge
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.verdict import judge
 from dropqueue.drupal.versions import NO_END, version_key
-from dropqueue.queue.views import Entry
+from dropqueue.queue.status import Entry
 from dropqueue.reports import Row
 from dropqueue.text import mask, mask_job
 

@@ -4,8 +4,8 @@ import datetime
 
 import msgspec
 
-from dropqueue.drupal.releases import FRESH_DAYS
-from dropqueue.drupal.verdict import version_text
+from dropqueue.drupal.judge.releases import FRESH_DAYS
+from dropqueue.drupal.judge.verdict import version_text
 from dropqueue.reports import Row
 from dropqueue.reports.rows import today
 from dropqueue.reports.totals import RANK, Totals

@@ -12,11 +12,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from werkzeug.exceptions import HTTPException
 
-from dropqueue.drupal.releases import ReleaseData
+from dropqueue.batches.queue import Queue
+from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
-from dropqueue.queue import Queue
-from dropqueue.queue.views import Status
-from dropqueue.reports.markup import environment
+from dropqueue.queue.status import Status
+from dropqueue.reports.formats.markup import environment
 from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
 from dropqueue.text import printable

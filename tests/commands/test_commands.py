@@ -2,10 +2,10 @@ import os
 
 import pytest
 from demo_sites import Response, serve
-from local_redis import free_port
 
 from dropqueue import Probe, Worker
-from tests.helpers import DROPQUEUE, dropqueue, json_lines, report, until
+from tests.support.helpers import DROPQUEUE, dropqueue, json_lines, report, until
+from tests.support.local_redis import free_port
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 import requests
-from local_redis import free_port
 
-from tests.helpers import ROOT, executable, report, run, until
-from tests.needs import need
+from tests.support.helpers import ROOT, executable, report, run, until
+from tests.support.local_redis import free_port
+from tests.support.needs import need
 
 AWKWARD = ["two words", "it's", '"quoted"', "$(touch pwned)", "twice", "twice", "-n", " padded ", "árvíz"]
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from dropqueue.queue.lease import Finish
+from dropqueue.queue.claims import Finish
 from dropqueue.queue.states import COMPLETED, FAILED, PENDING, SCHEDULED, TRANSITIONS
 
 STRINGS = ["alma", "korte", "barack", "two words", "$(date)", "árvíz", "line\nbreak"]

@@ -3,12 +3,12 @@ from contextlib import ExitStack
 
 import pytest
 import trustme
-from local_redis import LocalRedis, free_port
 
 from dropqueue import DropqueueError, Queue
-from dropqueue.queue.lease import Finish
-from tests.helpers import LossyProxy
-from tests.needs import need
+from dropqueue.queue.claims import Finish
+from tests.support.helpers import LossyProxy
+from tests.support.local_redis import LocalRedis, free_port
+from tests.support.needs import need
 
 
 def done(job, answer=b"1", **more):

@@ -6,8 +6,8 @@ import json
 import msgspec
 
 from dropqueue.drupal.finding import Finding
-from dropqueue.drupal.releases import ReleaseData
-from dropqueue.queue.views import Entry
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.queue.status import Entry
 from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
 

@@ -11,9 +11,9 @@ from dropqueue.errors import DropqueueError
 from dropqueue.reports import FORMATS
 from dropqueue.reports.changes import changes, sites
 from dropqueue.reports.diff import write_diff
+from dropqueue.reports.formats.saved import read_rows
 from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
-from dropqueue.reports.saved import read_rows
 from tests.reports.samples import DATA, HOSTILE, drupal, entry, json_lines, one_of_each, save, site
 
 DOWN = site("a", "unreachable", error="it timed out")

@@ -2,10 +2,10 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from dropqueue.reports import page as html
-from tests.reports.browser import browser as browser
-from tests.reports.browser import requested, resize, scrolls_sideways, texts
+from dropqueue.reports.formats import page as html
 from tests.reports.samples import HOSTILE, drupal, entry, one_of_each, save
+from tests.support.browser import browser as browser
+from tests.support.browser import requested, resize, scrolls_sideways, texts
 
 SITES = "#jobs tbody th"
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from dropqueue.errors import DropqueueError
-from dropqueue.queue.views import Entry
+from dropqueue.queue.status import Entry
 from dropqueue.reports import FORMATS, LEVELS, STATUSES
 from dropqueue.reports.rows import rows
 from dropqueue.reports.totals import WORST_FIRST, standing

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dropqueue.reports.spreadsheet import cells
+from dropqueue.reports.formats.spreadsheet import cells
 from tests.reports.samples import drupal, entry, save
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.docker import docker, need_docker
-from tests.helpers import ROOT
+from tests.support.docker import docker, need_docker
+from tests.support.helpers import ROOT
 
 
 @pytest.fixture(scope="session")

@@ -11,9 +11,9 @@ import pytest
 import requests
 from demo_sites import demo_urls
 
-from tests.docker import PYTHON_IMAGE, docker
-from tests.helpers import ROOT, json_lines, run, until
-from tests.needs import need
+from tests.support.docker import PYTHON_IMAGE, docker
+from tests.support.helpers import ROOT, json_lines, run, until
+from tests.support.needs import need
 
 PROGRAMS = os.environ.get("DOCKER_COMPOSE", "docker-compose").split(":")
 

@@ -5,9 +5,9 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from tests.docker import PYTHON_IMAGE, docker
-from tests.helpers import ROOT, json_lines, until
-from tests.needs import need
+from tests.support.docker import PYTHON_IMAGE, docker
+from tests.support.helpers import ROOT, json_lines, until
+from tests.support.needs import need
 
 
 def test_the_kubernetes_manifest_passes_strict_validation():

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, json_lines, run
-from tests.needs import need
+from tests.support.helpers import ROOT, json_lines, run
+from tests.support.needs import need
 
 # CI lists one interpreter for each supported version, split by colons.
 PYTHONS = os.environ.get("TEST_PYTHONS", sys.executable).split(":")

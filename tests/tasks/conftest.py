@@ -1,7 +1,7 @@
 import pytest
 
 from dropqueue import Tasks
-from tests.docker import docker, need_docker
+from tests.support.docker import docker, need_docker
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import uuid
 import pytest
 import requests
 
-from tests.docker import PYTHON_IMAGE
-from tests.helpers import until
+from tests.support.docker import PYTHON_IMAGE
+from tests.support.helpers import until
 
 WAIT = ["sh", "-c", "trap exit TERM; sleep 600 & wait"]
 UNKNOWN = str(uuid.uuid4())

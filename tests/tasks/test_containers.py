@@ -7,11 +7,11 @@ import pytest
 import requests
 from docker import APIClient
 from docker.errors import APIError
-from local_redis import free_port
 
 from dropqueue import Task
-from tests.docker import PYTHON_IMAGE, docker
-from tests.helpers import ROOT, dropqueue, json_lines, run, until
+from tests.support.docker import PYTHON_IMAGE, docker
+from tests.support.helpers import ROOT, dropqueue, json_lines, run, until
+from tests.support.local_redis import free_port
 
 WAIT = ["sh", "-c", "trap exit TERM; echo up; sleep 600 & wait"]
 SERVE = ["sh", "-c", "trap exit TERM; python3 -m http.server 8000 & wait"]

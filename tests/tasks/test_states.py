@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from dropqueue import DropqueueError, Task
-from dropqueue.queue.lease import Finish
+from dropqueue.queue.claims import Finish
 from dropqueue.queue.states import STATES
 
 GRANTED = {

@@ -1,0 +1,1 @@
+"""Finds what a site runs, and records it as a Finding."""

@@ -1,0 +1,1 @@
+"""Judges a Finding against release data, and keeps that data fresh."""

@@ -1,0 +1,127 @@
+"""The requests adapter of one visit: one connection at a time, on sockets from the dialer.
+
+There is no Session. Its work (.netrc, a lasting cookie jar, redirects that read whole bodies, scans of the
+environment) is what a visit must not do, and would double the cost of a request.
+"""
+
+import socket
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from requests import PreparedRequest, RequestException, Response
+from requests.adapters import HTTPAdapter
+from urllib3 import HTTPConnectionPool, HTTPResponse
+from urllib3.connection import HTTPConnection
+from urllib3.exceptions import HTTPError
+
+from dropqueue.fetch.address import DEFAULT_PORTS, Origin, Target
+from dropqueue.fetch.budget import Budget, Flood
+from dropqueue.fetch.dialer import PROXY_LOGIN, Dialer
+from dropqueue.fetch.faults import Dropped, FetchError, explain
+from dropqueue.fetch.head import TolerantResponse
+from dropqueue.fetch.proxies import Proxy, proxy_for
+
+HEAD_LIMIT = 128 * 1024
+
+
+class _Connection(HTTPConnection):
+    response_class = TolerantResponse
+
+    def __init__(self, *, scheme: str, dial: Callable[[], socket.socket], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.default_port = DEFAULT_PORTS[scheme]  # type: ignore[misc]  # left out of the Host header
+        self._dial = dial
+
+    def connect(self) -> None:
+        self.sock = self._dial()
+
+
+class _Pool(HTTPConnectionPool):
+    ConnectionCls = _Connection
+
+
+class Adapter(HTTPAdapter):
+    def __init__(self, budget: Budget, dialer: Dialer) -> None:
+        super().__init__()
+        self.requests = 0
+        self._budget = budget
+        self._dialer = dialer
+        self._origin: Origin | None = None
+        self._proxy: Proxy | None = None
+        self._pool: _Pool | None = None
+        self._path = ""
+        self._fresh = False
+
+    def fetch(self, request: PreparedRequest, target: Target) -> HTTPResponse:
+        """Send `request` and read the reply's head."""
+        if target.origin != self._origin:
+            self._turn_to(target.origin)
+        forwarder = self._proxy if target.origin.scheme == "http" else None
+        if forwarder:
+            request.headers.update(forwarder.headers)
+        self._path = str(target) if forwarder else target.path
+        try:
+            response = self._attempt(request)
+        except Dropped:
+            if self._fresh:
+                raise
+            response = self._attempt(request)  # a server may close an idle connection just as we use it
+        if forwarder and response.status == 407:
+            response.close()
+            raise FetchError(PROXY_LOGIN)
+        return response
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+        self._pool = self._origin = None
+
+    def _turn_to(self, origin: Origin) -> None:
+        self.close()
+        self._proxy = proxy_for(origin)
+        self._pool = _Pool(origin.host, origin.port, scheme=origin.scheme, dial=partial(self._dial, origin))
+        self._origin = origin
+
+    def _dial(self, origin: Origin) -> socket.socket:
+        self._fresh = True
+        sock = self._dialer.dial(origin, self._proxy)
+        self.requests += 1
+        return sock
+
+    def _attempt(self, request: PreparedRequest) -> HTTPResponse:
+        self._fresh = False
+        self._budget.cut = None
+        self._budget.expect(HEAD_LIMIT)
+        seconds = self._budget.remaining
+        if not seconds:
+            raise FetchError("timed out", passing=True)
+        try:
+            response: HTTPResponse = self.send(request, stream=True, timeout=seconds).raw
+        except (RequestException, HTTPError, ValueError) as error:
+            if isinstance(self._budget.cut, Flood):
+                raise FetchError("the reply's headers are too large") from None
+            raise explain(self._budget.cut or error) from None
+        finally:
+            self.requests += not self._fresh  # on a new connection, it counts once that is open
+        return response
+
+    # What follows replaces the steps of HTTPAdapter.send that fetch has settled already.
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> HTTPConnectionPool:
+        assert self._pool
+        return self._pool
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def request_url(self, *args: Any, **kwargs: Any) -> str:
+        return self._path
+
+    def build_response(self, req: PreparedRequest, resp: Any) -> Response:
+        response = Response()
+        response.raw = resp
+        return response

@@ -1,0 +1,100 @@
+"""Decides where a visit may connect: anywhere at first, and from there never further inwards."""
+
+import socket
+import threading
+from queue import Empty, SimpleQueue
+
+from dropqueue.fetch.budget import Budget
+from dropqueue.fetch.faults import FetchError
+from dropqueue.fetch.networks import Network, network_of_ip, network_of_name
+
+_MAY_LEAD_TO = {
+    Network.PUBLIC: {Network.PUBLIC},
+    Network.PRIVATE: {Network.PUBLIC, Network.PRIVATE},
+    Network.LOOPBACK: {Network.PUBLIC, Network.PRIVATE, Network.LOOPBACK},
+    Network.LINK_LOCAL: {Network.PUBLIC, Network.PRIVATE, Network.LINK_LOCAL},
+}
+# Behind a proxy, DNS may never answer for outside names.
+_PROXIED_LOOKUP_SECONDS = 2
+
+
+class Guard:
+    """One visit's view of the network. The addresses that it checks are the ones that get dialled."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._open = set(Network)
+        self._names: dict[str, list[str]] = {}  # one answer a visit, so a name cannot be rebound
+        self._reached: set[tuple[str, int]] = set()  # these stay open: a login page may send us back
+        self._listed_by_proxy: str | None = None
+
+    def resolve(self, host: str) -> list[str]:
+        if host not in self._names:
+            self._names[host] = [host] if network_of_ip(host) else _look_up(host, self._budget.remaining)
+        return self._names[host]
+
+    def addresses(self, host: str, port: int) -> list[str]:
+        """The IP addresses of `host` that may be dialled."""
+        self._place_listed_host()
+        found = self.resolve(host)
+        allowed = [ip for ip in found if network_of_ip(ip) in self._open or (ip, port) in self._reached]
+        if not allowed:
+            raise _refusal(host, network_of_name(found[0]))
+        return allowed
+
+    def reached(self, ip: str, port: int) -> None:
+        self._open &= _MAY_LEAD_TO[network_of_name(ip)]
+        self._reached.add((ip, port))
+
+    def check_proxied(self, host: str, port: int) -> None:
+        """The proxy picks the address, so all that `host` may stand for must be allowed."""
+        if not self._reached:
+            self._listed_by_proxy = host  # most visits stay on it, and then need no lookup
+        if host != self._listed_by_proxy and (host, port) not in self._reached:
+            self._place_listed_host()
+            networks = self._networks(host)
+            if closed := networks - self._open:
+                raise _refusal(host, min(closed))
+            self._open.intersection_update(*(_MAY_LEAD_TO[network] for network in networks))
+        self._reached.add((host, port))
+
+    def _place_listed_host(self) -> None:
+        if self._listed_by_proxy and self._open == set(Network):
+            for network in self._networks(self._listed_by_proxy):
+                self._open &= _MAY_LEAD_TO[network]
+
+    def _networks(self, host: str) -> set[Network]:
+        try:
+            with self._budget.within(_PROXIED_LOOKUP_SECONDS):
+                return {network_of_name(ip) for ip in self.resolve(host)}
+        except FetchError:
+            return {network_of_name(host)}
+
+
+def _refusal(host: str, network: Network) -> FetchError:
+    return FetchError(f"not followed: the site points to {host}, a {network} address")
+
+
+def _look_up(host: str, seconds: float) -> list[str]:
+    """getaddrinfo has no timeout, so it gets a thread, which ends when the resolver answers or gives up."""
+    answers: SimpleQueue[list[str] | OSError] = SimpleQueue()
+
+    def ask() -> None:
+        try:
+            found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
+        except OSError as error:
+            answers.put(error)
+        else:
+            # IPv4 first: a broken IPv6 route is common, and shows only by timing out.
+            answers.put(sorted(dict.fromkeys(str(entry[4][0]) for entry in found), key=lambda ip: ":" in ip))
+
+    threading.Thread(target=ask, name="dns", daemon=True).start()
+    try:
+        answer = answers.get(timeout=seconds)
+    except Empty:
+        raise FetchError(f"the DNS lookup of {host} timed out", passing=True) from None
+    if isinstance(answer, list):
+        return answer
+    if answer.errno in (socket.EAI_NONAME, socket.EAI_NODATA):
+        raise FetchError(f"the name {host} is not in DNS")
+    raise FetchError(f"the DNS lookup of {host} failed", passing=True)

@@ -1,5 +1,0 @@
-"""The one reader of job lists: arguments, text, CSV and xlsx."""
-
-from dropqueue.lists.jobs import JobList, read_jobs
-
-__all__ = ["JobList", "read_jobs"]

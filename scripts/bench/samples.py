@@ -1,0 +1,135 @@
+"""Probes recorded replies of real Drupal installs, and saved pages of real sites. See docs/accuracy.md."""
+
+import argparse
+import csv
+import gzip
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from data.clones import Clone
+from demo.server import Response, Server
+
+from dropqueue.drupal.detect.probe import probe
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.verdict import judge, version_text
+from dropqueue.drupal.versions import within
+
+TARGET_FOUND = 0.97
+Replies = dict[str, Response]  # by path
+
+
+def replay(replies: Replies, start: str, data: ReleaseData) -> tuple[dict[str, Any], list[str]]:
+    """The row for a site with these replies and no others, and the paths that it was asked for."""
+    with Server(lambda request: replies.get(request.path, Response(404))) as server:
+        row = judge(probe(server.url + start), data)
+    return row, [request.path for request in server.requests]
+
+
+def read_table(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def read_capture(path: Path) -> Response:
+    """A status line, headers, a blank line and the body."""
+    head, _, body = path.read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
+    status, *lines = head.decode("latin-1").split("\n")
+    headers = {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    for framing in ("Content-Length", "Transfer-Encoding", "Connection"):
+        headers.pop(framing, None)
+    # Redirects were recorded with the address of the install.
+    if headers.get("Location", "").startswith("http"):
+        headers["Location"] = "/" + headers["Location"].split("/", 3)[3]
+    return Response(int(status.split()[1]), body, headers)
+
+
+def visits(folder: Path) -> Iterator[tuple[str, str, Replies]]:
+    """Each recorded page that a list could name, with the site as it was then."""
+    index = read_table(folder / "INDEX.tsv")
+    replies = {row["path requested"]: read_capture(folder / row["file"]) for row in index}
+    starts = [row for row in index if any(word in row["file"] for word in ("front", "login", "no-slash"))]
+    for row in starts:
+        path = row["path requested"]
+        yield row["file"], path, replies | {path: read_capture(folder / row["file"])}
+    if not starts:
+        # A variation that changes only the maintenance pages, of the install that it is named after.
+        front = folder.with_name(folder.name.partition("-")[0]) / "front-agg.http"
+        yield front.name, "/", replies | {"/": read_capture(front)}
+
+
+def check_captures(captures: Path, data: ReleaseData) -> bool:
+    faults = 0
+    for folder in sorted(path.parent for path in captures.glob("*/INDEX.tsv")):
+        truth = (folder / "VERSION").read_text().split()[0]
+        requests = []
+        for name, start, replies in visits(folder):
+            row, paths = replay(replies, start, data)
+            requests.append(len(paths))
+            harmed = within(truth, "8", "8.8.1") and any("install.php" in path for path in paths)
+            if row["version"] != truth or harmed:
+                faults += 1
+                print(f"  WRONG from {name}: {version_text(row) or row['outcome']}, after {paths}")
+        print(f"{folder.name}: {len(requests)} replays, {min(requests)} to {max(requests)} requests")
+    print(f"captures: {faults} faults")
+    return not faults
+
+
+def check_pages(labels: Path, clones: Path, data: ReleaseData) -> bool:
+    drupal = found = others = false = wrong = exact = requests = 0
+    opened: dict[str, Clone] = {}
+    for label in read_table(labels):
+        name = label["source_repo"].replace("/", "+")
+        folder = next(path for path in (clones / name / "repo", clones / name, clones) if path.is_dir())
+        page = opened.setdefault(name, Clone(folder)).read(f"HEAD:{label['source_path']}")
+        if page is None:
+            sys.exit(f"{folder} has no {label['source_path']}")
+        page = gzip.decompress(page) if page.startswith(b"\x1f\x8b") else page
+        row, paths = replay({"/": Response(200, page)}, "/", data)
+        if label["label"] == "drupal":
+            drupal += 1
+            found += row["outcome"] == "drupal"
+            exact += bool(row["version"])
+            wrong += not agrees(row, label)
+        else:
+            others += 1
+            false += row["outcome"] != "not-drupal"
+            requests += len(paths)
+        if row["outcome"] != label["label"] or not agrees(row, label):
+            print(
+                f"  {label['source_path']}: {row['outcome']} {version_text(row)}, labelled {label['label']}"
+            )
+    print(f"Drupal pages: {found} of {drupal} found, {exact} exact, {wrong} with a wrong major or version")
+    print(f"other pages: {false} of {others} mistaken, {requests / others:.2f} requests each")
+    return found >= TARGET_FOUND * drupal and not false and not wrong
+
+
+def agrees(row: dict[str, Any], label: dict[str, str]) -> bool:
+    """A major such as "10+" is a lower bound."""
+    if label["exact"] and row["candidates"] and label["exact"] not in row["candidates"]:
+        return False
+    if row["major"] is None or not label["major"]:
+        return True
+    major = int(label["major"].rstrip("+"))
+    return bool(row["major"] >= major if label["major"].endswith("+") else row["major"] == major)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--captures", type=Path, help="folders, each with INDEX.tsv, VERSION and the replies")
+    parser.add_argument("--pages", type=Path, help="a table of label, major, exact, source_repo, source_path")
+    parser.add_argument("--clones", type=Path, default=Path(), help="has each source_repo, as OWNER+NAME")
+    options = parser.parse_args()
+    if not options.captures and not options.pages:
+        parser.error("give --captures, --pages or both")
+    data = ReleaseData.bundled()
+    met = [
+        not options.captures or check_captures(options.captures, data),
+        not options.pages or check_pages(options.pages, options.clones, data),
+    ]
+    sys.exit(0 if all(met) else "A target was missed.")
+
+
+if __name__ == "__main__":
+    main()

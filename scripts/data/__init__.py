@@ -1,0 +1,1 @@
+"""Builds the bundled data from its public sources."""

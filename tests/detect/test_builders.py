@@ -1,0 +1,74 @@
+"""The scripts that build and measure the bundled data."""
+
+import subprocess
+from functools import partial
+
+import msgspec
+import pytest
+from bench import accuracy as bench_accuracy
+from bench import samples as check_samples
+from data.build_releases import changelog_advisories
+
+from dropqueue.drupal.detect.fingerprints import Fingerprints, Stored, bundled
+from dropqueue.errors import DropqueueError
+from tests.support.helpers import ROOT
+from tests.support.release_sites import answer
+
+
+def test_the_table_is_built_the_same_every_time_and_holds_only_paths_and_digests(clones, tmp_path):
+    outputs = [tmp_path / "one.json", tmp_path / "two.json"]
+    for output in outputs:
+        subprocess.run([ROOT / "scripts/dev", "data.build_fingerprints", *clones, "-o", output], check=True)
+    text = outputs[0].read_bytes()
+    assert text == outputs[1].read_bytes()
+    assert b"behaviors" not in text
+    assert b"/tests/" not in text
+    assert {"misc/drupal.js", "core/misc/drupal.js"} <= set(msgspec.json.decode(text, type=Stored).files)
+
+
+def test_only_live_branches_are_left_open(table):
+    assert [span for _, span in table.frontier] == [
+        ("7.104", "8"),
+        ("10.6.16", "10.7.0"),
+        ("10.7.0", "11"),
+        ("11.3.17", "11.4.0"),
+        ("11.4.6", "11.5.0"),
+        ("11.5.0", "12"),
+        ("12.0.0", "999"),
+    ]
+
+
+def test_a_table_of_an_unknown_format_is_refused(data):
+    with pytest.raises(DropqueueError, match="format 2"):
+        Fingerprints(Stored(format=2, date=data.date, releases=[], frontier=[], files={}))
+
+
+def test_the_bundled_release_data_knows_every_fingerprinted_release(data):
+    assert set(bundled().releases) <= set(data.releases)
+
+
+def test_an_advisory_is_fixed_by_the_oldest_changelog_entry_that_names_it():
+    changelog = (
+        "Drupal 7.3, 2011-03-01\n- A regression from SA-CORE-2011-001. See also PSA-2011-002.\n"
+        "Drupal 7.2 2011-02-01\n- Mends SA-CORE-2011-001.\n"
+        "Drupal 6.1, 2008-02-01\n- Mends SA-2008-018.\n"
+    )
+    assert changelog_advisories(changelog, 7) == {"SA-CORE-2011-001": ("7.0", "7.2")}
+
+
+def test_the_benchmark_notices_a_wrong_answer(releases, table, data):
+    assert not bench_accuracy.trial(releases["7.56"], False, table, data).wrong
+    disguised = bench_accuracy.try_site(partial(answer, releases["7.103"]), releases["7.56"], table, data)
+    assert disguised.wrong
+
+
+@pytest.mark.parametrize(("truth", "passes"), [("10.2.6", True), ("10.2.7", False)])
+def test_a_replayed_capture_must_give_its_version(tmp_path, data, truth, passes):
+    folder = tmp_path / truth
+    folder.mkdir()
+    (folder / "VERSION").write_text(truth)
+    (folder / "INDEX.tsv").write_text("file\tpath requested\tstatus\nfront.http\t/\t200\n")
+    (folder / "front.http").write_text(
+        'HTTP/1.1 200 OK\nA: b\n\n<script src="/core/misc/drupal.js?v=10.2.6">'
+    )
+    assert check_samples.check_captures(tmp_path, data) == passes

@@ -1,0 +1,131 @@
+import contextlib
+from urllib.parse import urlsplit
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dropqueue.errors import DropqueueError
+from dropqueue.fetch import InvalidAddress, limited_host, parse_address, parse_header
+from dropqueue.fetch.address import locate
+from tests.support.helpers import cpu_seconds
+
+BASE = parse_address("https://example.org/a/b").targets[0]
+
+
+@pytest.mark.parametrize(
+    ("job", "urls"),
+    [
+        ("example.org", ["https://example.org/", "http://example.org/"]),
+        ("Example.ORG:8080", ["https://example.org:8080/", "http://example.org:8080/"]),
+        ("bücher.example", ["https://xn--bcher-kva.example/", "http://xn--bcher-kva.example/"]),
+        ("[::1]:8080", ["https://[::1]:8080/", "http://[::1]:8080/"]),
+        ("//my_intranet?q=1#top", ["https://my_intranet/?q=1", "http://my_intranet/?q=1"]),
+        ("example.org:80/@anna", ["http://example.org/@anna"]),
+        ("example.org:443", ["https://example.org/"]),
+        ("HTTP://example.org/a b", ["http://example.org/a%20b"]),
+        ("\u200b https://example.org.:443/é%C3%A9/100%\xa0", ["https://example.org./%C3%A9%C3%A9/100%25"]),
+        ("https://straße.example/a,b;c", ["https://xn--strae-oqa.example/a,b;c"]),
+        ("https://anna:p@ss w%2Frd@example.org", ["https://example.org/"]),
+        ("http://example.org/go?to=https://example.net", ["http://example.org/go?to=https://example.net"]),
+    ],
+)
+def test_an_address_as_typed_gives_the_urls_to_try(job, urls):
+    assert list(parse_address(job).urls) == urls
+
+
+@pytest.mark.parametrize(
+    ("job", "why"),
+    [
+        ("ftp://example.org/", "not ftp"),
+        ("file:///etc/hostname", "not file"),
+        ("mailto:anna@example.org", "not mailto"),
+        ("anna@example.org", "e-mail address"),
+        ("ask Anna about this one", "text"),
+        ("and/or the other", "text"),
+        ("https://example.org/ https://example.net/", "second address"),
+        ("http//example.org", "mistyped"),
+        ("https://https://example.org", "mistyped or doubled"),
+        ("https://", "no host"),
+        (" ", "empty"),
+        ("example.org/\r\nHost: x", "control character"),
+        ("example.org:99999", "port"),
+        ("https://anna:secret/x@example.org", "password needs percent-encoding"),
+        ("::1", "brackets"),
+        ("example..org", "not valid"),
+        ("example.org,Anna", "not valid"),
+        ("a" * 64 + ".org", "not valid"),
+        ("example.org/" + "a" * 70_000, "longer than"),
+        ("2130706433", "neither"),
+        ("0x7f.1", "neither"),
+        ("0177.0.0.1", "neither"),
+        ("\udcff.org", "neither"),
+    ],
+    ids=lambda value: ascii(value[:30]),
+)
+def test_what_is_no_web_address_is_refused_with_the_reason(job, why):
+    with pytest.raises(InvalidAddress, match=why) as error:
+        parse_address(job)
+    assert "secret" not in str(error.value)
+    assert limited_host(job) is None
+
+
+def test_credentials_are_decoded_and_never_shown():
+    address = parse_address("anna:se%2Fcret@example.org")
+    assert address.credentials == b"anna:se/cret"
+    assert "cret" not in repr(address)
+
+
+def test_the_sites_of_one_host_share_a_limit_and_loopback_has_none():
+    jobs = ["Example.org/a", "https://anna:pw@example.org.:8443/b"]
+    assert {limited_host(job) for job in jobs} == {"example.org"}
+    loopback = ["localhost:81", "a.localhost", "127.9.9.9", "[::1]", "[::ffff:127.0.0.1]"]
+    assert {limited_host(job) for job in loopback} == {None}
+
+
+def test_a_header_option_is_parsed_and_a_bad_one_is_not_quoted():
+    assert parse_header("X-Token:  a: b ") == ("X-Token", "a: b")
+    for text in ("secret", "X Y: secret", "X: secret\r\nY: 1", ": secret"):
+        with pytest.raises(DropqueueError, match=r"^a header is written 'Name: value', on one line$"):
+            parse_header(text)
+
+
+PIECES = [
+    *":/@[].%?#\\ -_0",
+    "//",
+    "http",
+    "https://",
+    "example",
+    "::1",
+    "xn--",
+    "ü",
+    "。",
+    "\udcff",
+    "\ud800",
+]
+
+
+@settings(max_examples=1500)
+@given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_any_string_is_refused_or_gives_urls_that_mean_the_same_to_others(text):
+    targets = []
+    with contextlib.suppress(InvalidAddress):
+        targets += parse_address(text).targets
+    with contextlib.suppress(InvalidAddress):
+        targets.append(locate(text, BASE))
+    limited_host(text)
+    for target in targets:
+        url = str(target)
+        assert url.isascii() and url.isprintable() and " " not in url
+        assert urlsplit(url).hostname == target.origin.host
+        assert parse_address(url).targets == (target,)
+
+
+@pytest.mark.parametrize("unit", [*"a.:@%[ ü1", "a.", "../", "a:", "%2", " h"])
+@pytest.mark.parametrize("start", ["", "https://", "example.org/"])
+def test_time_grows_no_faster_than_the_address(start, unit):
+    def seconds(repeats):
+        text = f"{start}{unit * repeats}x"
+        return cpu_seconds(lambda: parse_address(text)) + cpu_seconds(lambda: locate(text, BASE))
+
+    assert seconds(20_000) < 30 * seconds(2000) + 0.1  # a square would be 100 times

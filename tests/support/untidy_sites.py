@@ -1,0 +1,150 @@
+"""Real releases as owners keep them: patched, half updated, pruned, behind a CDN. For bench_accuracy.py.
+
+Each kind of site is a function that yields, for one release, the sites of that kind that run it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from data.clones import Release
+from demo.server import Response
+
+from dropqueue.drupal.versions import major_of
+from tests.support.release_sites import answer
+
+Site = Callable[[str], Response]  # from a path without its first slash
+_STATIC = (".js", ".css")
+_files = cache(Release.static_files)
+
+
+@dataclass
+class Case:
+    release: Release
+    earlier: list[Release]  # nearest first
+    later: list[Release]  # of the same major, nearest first
+    asked: list[str]  # the scripts and style sheets that its hardened site is asked for
+
+    @property
+    def major(self) -> int:
+        return major_of(self.release.version)
+
+    def site(self, hardened: bool = True, **replies: Response) -> Site:
+        return lambda path: replies.get(path) or answer(self.release, path, hardened=hardened)
+
+    def back(self, *steps: int) -> list[Release]:
+        """Earlier releases of the same major."""
+        same = [release for release in self.earlier if major_of(release.version) == self.major]
+        return [same[step - 1] for step in steps if step <= len(same)]
+
+    def swapped(self, path: str, sources: list[Release]) -> Iterator[Site]:
+        own = _files(self.release).get(path)
+        source = next((other for other in sources if _files(other).get(path, own) != own), None)
+        if own and source:
+            yield self.site(True, **{path: answer(source, path)})
+
+
+def could_tell(site: Site, release: Release, named: list[Release]) -> bool:
+    """Whether `site` serves a file as `release` has it, and as none of the `named` releases do."""
+    for path, blob in _files(release).items():
+        if all(_files(other).get(path) != blob for other in named) and site(path).body == release.read(path):
+            return True
+    return False
+
+
+def _over(top: Site, below: Release) -> Site:
+    return lambda path: reply if (reply := top(path)).status != 404 else answer(below, path)
+
+
+def _minified(site: Site, endings: tuple[str, ...]) -> Site:
+    def minified(path: str) -> Response:
+        reply = site(path)
+        return replace(reply, body=b"".join(reply.body.split())) if path.endswith(endings) else reply
+
+    return minified
+
+
+def _front(case: Case, hardened: bool, html: str) -> Site:
+    front = answer(case.release, "", hardened=hardened)
+    return case.site(hardened, **{"": replace(front, body=front.body + html.encode())})
+
+
+def one_file_backported(case: Case) -> Iterator[Site]:
+    for path in case.asked:
+        yield from case.swapped(path, case.later)
+
+
+def one_file_not_updated(case: Case) -> Iterator[Site]:
+    for path in case.asked:
+        yield from case.swapped(path, case.back(*range(1, 200)))
+
+
+def one_file_deleted(case: Case) -> Iterator[Site]:
+    for path in case.asked:
+        if path in _files(case.release):
+            yield case.site(True, **{path: Response(404)})
+
+
+def modules_and_themes_deleted(case: Case) -> Iterator[Site]:
+    site = case.site()
+    yield lambda path: Response(404) if "modules/" in path or "themes/" in path else site(path)
+
+
+def copied_over_an_older_release(case: Case) -> Iterator[Site]:
+    for old in case.earlier[:1] + case.earlier[24:25]:
+        yield _over(case.site(), old)
+
+
+def drupal_7_left_in_the_root(case: Case) -> Iterator[Site]:
+    """With a page that does not show whether core is in core/."""
+    seven = next((release for release in case.earlier if major_of(release.version) == 7), None)
+    if seven and case.major >= 8:
+        bare = {"": Response(200, b"<body>", {"X-Drupal-Cache": "HIT"})}
+        yield _over(case.site(False, **bare), seven)
+        yield _over(_minified(case.site(True, **bare), _STATIC), seven)
+
+
+def old_changelog(case: Case) -> Iterator[Site]:
+    for old in case.back(1, 2, 5, 20) if case.major < 8 else ():
+        yield case.site(False, **{"CHANGELOG.txt": answer(old, "CHANGELOG.txt")})
+
+
+def old_changelog_and_minified_files(case: Case) -> Iterator[Site]:
+    for site in old_changelog(case):
+        for endings in (_STATIC, (".js",), (".css",)):
+            yield _minified(site, endings)
+
+
+def generator_of_another_major(case: Case) -> Iterator[Site]:
+    """The one before, and one that would clear the installer of Drupal 8."""
+    for major in (case.major - 1, 9) if case.major == 8 else (case.major - 1,) if case.major > 8 else ():
+        site = _front(
+            case, True, f'<meta name="Generator" content="Drupal {major} (https://www.drupal.org)">'
+        )
+        yield site
+        yield case.site(False, **{"": site("")})
+
+
+def scripts_of_another_site(case: Case) -> Iterator[Site]:
+    """On another host, which is never contacted, and in a folder of the same host."""
+    for other in case.back(5) if case.major >= 7 else ():
+        script = f"{'core/' if case.major >= 8 else ''}misc/ajax.js?v={other.version}"
+        for place in ("https://other.invalid", "/other"):
+            yield _front(case, False, f'<script src="{place}/{script}"></script>')
+    if case.major == 8:
+        sheet = f"/other/sites/default/files/css/css_{'a' * 43}.css?delta=0&include=a"  # as from 10.1 on
+        yield _front(case, True, f'<link rel="stylesheet" href="{sheet}">')
+
+
+KINDS = (
+    one_file_backported,
+    one_file_not_updated,
+    one_file_deleted,
+    modules_and_themes_deleted,
+    copied_over_an_older_release,
+    drupal_7_left_in_the_root,
+    old_changelog,
+    old_changelog_and_minified_files,
+    generator_of_another_major,
+    scripts_of_another_site,
+)
