@@ -1,15 +1,26 @@
-"""Log lines, on standard error."""
+"""The package's logger, and the handler by which commands write it to standard error."""
 
+import logging
 import sys
 from contextlib import suppress
 
 from dropqueue.text import mask, printable
 
+log = logging.getLogger("dropqueue")
 
-def log(line: str) -> None:
-    # One write, so that lines from many threads do not mix. A closed log must not stop the work.
-    with suppress(OSError, ValueError):
-        sys.stderr.write(printable(line) + "\n")
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # One write, so that lines from many threads do not mix. A closed log must not stop the work.
+        with suppress(OSError, ValueError):
+            sys.stderr.write(printable(record.getMessage()) + "\n")
+
+
+def log_to_stderr() -> None:
+    """For a process of our own. A program that uses the library routes the logger as it likes."""
+    log.handlers = [_StandardError()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
 
 
 def brief(text: str, length: int, job: str) -> str:
@@ -19,4 +30,4 @@ def brief(text: str, length: int, job: str) -> str:
 
 
 def log_outage(error: Exception) -> None:
-    log(f"Waiting for Redis: {error}")
+    log.warning(f"Waiting for Redis: {error}")

@@ -1,24 +1,26 @@
 #!/usr/bin/env python3
 """Put each argument, and each job of a list, in the queue."""
 
+from typing import Any
+
 import click
 
 from dropqueue import cli
-from dropqueue.batches.queue import Queue
-from dropqueue.batches.reset import Token, wait_for_reset
-from dropqueue.cli import options
+from dropqueue.batches.reset import wait_for_reset
+from dropqueue.cli.connecting import batch_token, connect, redis_options, token_options
+from dropqueue.cli.listing import ListSource, list_options
 from dropqueue.log import log
 
 
 @click.command(help=__doc__)
-@options.source
-@options.queue
-@options.token
-def main(source: options.ListSource, queue: Queue, token: Token) -> None:
-    jobs = source.read()
-    wait_for_reset(queue, token)
+@list_options
+@redis_options
+@token_options
+def main(**options: Any) -> None:
+    queue, jobs = connect(options), ListSource.of(options).read()
+    wait_for_reset(queue, batch_token(options))
     queue.add(jobs)  # LPUSH queue JOB
-    log(f"Queued {jobs.description}")
+    log.info(f"Queued {jobs.description}")
 
 
 if __name__ == "__main__":

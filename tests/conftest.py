@@ -2,9 +2,9 @@ import os
 import signal
 
 import pytest
-from demo_sites import serve
 from hypothesis import settings
 
+from demo_sites import serve
 from dropqueue import ReleaseData
 from dropqueue.batches.queue import Queue
 from tests.support.helpers import DROPQUEUE, Process

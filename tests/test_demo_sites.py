@@ -4,10 +4,10 @@ import time
 import urllib.error
 import urllib.request
 
-import demo_sites
 import pytest
-from demo_sites import Response, delay, serve, slow_seconds
 
+import demo_sites
+from demo_sites import Response, delay, serve, slow_seconds
 from dropqueue.drupal.detect.probe import probe
 
 COMMAND = [sys.executable, "-S", demo_sites.__file__]  # -S: with nothing but the standard library

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from dropqueue import Finding, cli, judge, probe
-from dropqueue.cli import options, working
+from dropqueue.cli.releases import ReleaseSource, release_options
+from dropqueue.cli.working import ProbeOptions, probe_options
 from dropqueue.drupal.judge.verdict import summary
 from dropqueue.text import mask_job, printable
 
@@ -21,13 +22,13 @@ def run(job: str, **settings: Any) -> Finding:
 
 @click.command(help="Probe one site, without a queue.")
 @click.argument("url")
-@working.probe_options
-@options.releases
-def main(url: str, settings: working.ProbeOptions, releases: options.ReleaseSource) -> int:
-    store = releases.store().keep_fresh()
+@probe_options
+@release_options
+def main(url: str, **options: Any) -> int:
+    store = ReleaseSource.of(options).store().keep_fresh()
     shown = printable(mask_job(url))
     print(f"Start processing {shown}", flush=True)
-    finding = run(url, **settings.keywords())
+    finding = run(url, **ProbeOptions.of(options).keywords())
     print(f"Finish processing {shown}: {printable(summary(judge(finding, store.latest())))}")
     return int(finding.outcome in ("unreachable", "invalid"))
 

@@ -53,7 +53,7 @@ class Queue(Lane):
         caller, added = os.urandom(12).hex(), 0
         for number, (strings, columns) in enumerate(_chunks([jobs] if isinstance(jobs, str) else jobs), 1):
             try:
-                insist(partial(self._redis.script, "add", caller, number, len(strings), *strings, *columns))
+                insist(partial(self.redis.script, "add", caller, number, len(strings), *strings, *columns))
             except RedisAway as error:
                 raise RedisAway(
                     f"{error}. The first {added:,} jobs were queued, and the next {len(strings):,} may be"
@@ -63,13 +63,13 @@ class Queue(Lane):
 
     def entries(self, batch: int | None = None) -> Iterator[Entry]:
         """Every job of a batch, by default the latest that has any: finished, running, then waiting."""
-        return Snapshot(self._redis, self.batch(batch).number).entries()
+        return Snapshot(self.redis, self.batch(batch).number).entries()
 
     def batches(self) -> list[Batch]:
         """Oldest first. The last is the live one."""
         found = [
             Batch(int(number), float(archived) / 1000 or None, unfinished, finished, int(failed))
-            for number, archived, unfinished, finished, failed in self._redis.script("batches")
+            for number, archived, unfinished, finished, failed in self.redis.script("batches")
         ]
         return sorted(found)
 
@@ -88,12 +88,12 @@ class Queue(Lane):
 
         Unfinished work stays where it is if `token` is the one that the last reset gave.
         """
-        number = insist(partial(self._redis.script, "reset", os.urandom(12).hex(), token), patience, on_wait)
+        number = insist(partial(self.redis.script, "reset", os.urandom(12).hex(), token), patience, on_wait)
         return None if number is None else insist(partial(self.batch, int(number)), patience)
 
     def token(self) -> str:
         """What the monitor gave at its last reset."""
-        token = insist(partial(self._redis.command, "HGET", self._redis.prefix + "meta", "token"), 5)
+        token = insist(partial(self.redis.command, "HGET", self.redis.prefix + "meta", "token"), 5)
         return (token or b"").decode()
 
     def resume(self, number: int | None = None) -> Batch:
@@ -104,19 +104,19 @@ class Queue(Lane):
                 raise DropqueueError("no archived batch has unfinished jobs")
             number = unfinished[-1].number
         batch = self._archived(number)
-        while insist(partial(self._redis.script, "resume", number, PAGE)):
+        while insist(partial(self.redis.script, "resume", number, PAGE)):
             pass
         return batch
 
     def drop(self, number: int) -> Batch:
         batch = self._archived(number)
-        insist(partial(self._redis.script, "drop", number))
+        insist(partial(self.redis.script, "drop", number))
         return batch
 
     def retry(self, wanted: Callable[[Entry], bool] = lambda entry: entry.state == FAILED) -> int:
         """Queue finished jobs of the latest batch again, bringing it back first if it is archived."""
         batch = self.batch()
-        snapshot = Snapshot(self._redis, batch.number, finished_only=True)
+        snapshot = Snapshot(self.redis, batch.number, finished_only=True)
         chosen = [(at, place) for entry, at, place in snapshot.finished() if at is not None and wanted(entry)]
         if chosen and batch.archived:
             self.resume(batch.number)
@@ -125,7 +125,7 @@ class Queue(Lane):
         for moved in range(0, len(chosen), PAGE):
             positions = [position - moved for pair in chosen[moved : moved + PAGE] for position in pair]
             following = os.urandom(12).hex()
-            insist(partial(self._redis.script, "retry", batch.number, revision, following, *positions))
+            insist(partial(self.redis.script, "retry", batch.number, revision, following, *positions))
             revision = following
         return len(chosen)
 
@@ -137,14 +137,14 @@ class Queue(Lane):
 
     def shared(self, name: str) -> bytes | None:
         """A value that the whole fleet shares, such as the release data."""
-        value: bytes | None = self._redis.command("GET", f"{self._redis.prefix}shared:{name}")
+        value: bytes | None = self.redis.command("GET", f"{self.redis.prefix}shared:{name}")
         return value
 
     def share(self, name: str, value: bytes) -> None:
         self.status()  # refuses data of an unknown format
-        self._redis.command("SET", f"{self._redis.prefix}shared:{name}", value)
+        self.redis.command("SET", f"{self.redis.prefix}shared:{name}", value)
 
     def take_turn(self, name: str, seconds: int) -> bool:
         """True for one caller in the fleet every `seconds`."""
         self.status()
-        return bool(self._redis.command("SET", f"{self._redis.prefix}turn:{name}", 1, "NX", "EX", seconds))
+        return bool(self.redis.command("SET", f"{self.redis.prefix}turn:{name}", 1, "NX", "EX", seconds))

@@ -37,7 +37,7 @@ def reset_at_start(queue: Queue, token: Token) -> None:
     except OSError as error:
         raise DropqueueError(f"cannot keep the batch token in {token.file}: {error.strerror}") from None
     if archived:
-        log(set_aside(archived))
+        log.info(set_aside(archived))
 
 
 def set_aside(batch: Batch) -> str:

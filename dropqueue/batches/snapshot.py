@@ -64,7 +64,7 @@ def _entry(stored: bytes) -> Entry:
 
 class Snapshot:
     def __init__(self, connection: Connection, batch: int, *, finished_only: bool = False) -> None:
-        self._redis = connection
+        self.redis = connection
         self._batch = batch
         self._copy = "" if finished_only else f"{connection.prefix}snapshot:{os.urandom(8).hex()}:"
         reply = connection.script("snapshot", batch, self._copy)
@@ -78,7 +78,7 @@ class Snapshot:
             yield from self._waiting()
         finally:
             with suppress(RedisAway):  # the copies expire anyway
-                self._redis.command("UNLINK", self._copy + "queue", self._copy + "waiting")
+                self.redis.command("UNLINK", self._copy + "queue", self._copy + "waiting")
 
     def finished(self) -> Iterator[tuple[Entry, int | None, int]]:
         """Each finished job with its position among the results, if it has one, and in `done`.
@@ -101,14 +101,14 @@ class Snapshot:
     def _list(self, name: str, length: int) -> Iterator[bytes]:
         for first in range(0, length, PAGE):
             size = min(PAGE, length - first)
-            page = self._redis.script("read_done", self._batch, self.revision, name, first, first + size - 1)
+            page = self.redis.script("read_done", self._batch, self.revision, name, first, first + size - 1)
             if len(page) < size:
                 raise BatchChanged("another program emptied `done` while it was read; try again")
             yield from page
 
     def _waiting(self) -> Iterator[Entry]:
         for _ in range(0, self._queued, PAGE):
-            page = self._redis.script("read_queue", self._copy, PAGE)
+            page = self.redis.script("read_queue", self._copy, PAGE)
             if not page:
                 raise BatchChanged("the batch was read too slowly, and its snapshot expired; try again")
             for job, stored in zip(page[0::2], page[1::2], strict=True):

@@ -7,6 +7,7 @@ from typing import NoReturn
 import click
 
 from dropqueue.errors import DropqueueError
+from dropqueue.log import log_to_stderr
 from dropqueue.text import printable
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
@@ -14,6 +15,7 @@ SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 def run(command: click.Command) -> NoReturn:
     """Run a command. Errors take one line and exit with 2, which leaves 1 for --fail-on."""
+    log_to_stderr()
     command.context_settings.update(SETTINGS)
     try:
         if sys.stdout is None:
@@ -33,10 +35,10 @@ def run(command: click.Command) -> NoReturn:
 
 
 def main() -> NoReturn:
-    from dropqueue.cli import add, batches, follow, reporting, scan, tasks
+    from dropqueue.cli import add, batches, diff, follow, releases, reporting, scan, tasks, worker
 
-    commands = [scan.scan, add.add, add.worker, follow.status, reporting.report, reporting.diff]
-    commands += [batches.retry, batches.batches, batches.resume, batches.reset, reporting.update, tasks.task]
+    commands = [scan.scan, add.add, worker.worker, follow.status, reporting.report, diff.diff]
+    commands += [batches.retry, batches.batches, batches.resume, batches.reset, releases.update, tasks.task]
     about = (
         "Find which of your sites run Drupal, which version, and how outdated each is.\n\n"
         "Every option is also a variable: --redis-url is DROPQUEUE_REDIS_URL."

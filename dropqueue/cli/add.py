@@ -1,46 +1,22 @@
-"""`add` and `worker`."""
+"""`add`."""
+
+from typing import Any
 
 import click
 
-from dropqueue.batches.queue import Queue
-from dropqueue.batches.reset import Token, wait_for_reset
-from dropqueue.cli import options, working
-from dropqueue.cli.tasks import TaskWorker, task_worker
+from dropqueue.batches.reset import wait_for_reset
+from dropqueue.cli.connecting import batch_token, connect, redis_options, token_options
+from dropqueue.cli.listing import ListSource, list_options
 from dropqueue.log import log
-from dropqueue.tasks.client import Tasks
 
 
 @click.command()
-@options.source
-@options.queue
-@options.token
-def add(source: options.ListSource, queue: Queue, token: Token) -> None:
+@list_options
+@redis_options
+@token_options
+def add(**options: Any) -> None:
     """Put jobs in the queue."""
-    jobs = source.read()
-    wait_for_reset(queue, token)
+    queue, jobs = connect(options), ListSource.of(options).read()
+    wait_for_reset(queue, batch_token(options))
     queue.add(jobs)
-    log(f"Queued {jobs.description}")
-
-
-@click.command()
-@working.work
-@working.quiet
-@task_worker
-@options.connection("login", lambda url, password: (url, password))
-@options.recovery
-@options.releases
-def worker(
-    work: working.Work,
-    quiet: bool,
-    tasks: TaskWorker,
-    login: tuple[str, str | None],
-    recovery: options.Recovery,
-    releases: options.ReleaseSource,
-) -> None:
-    """Run jobs from the queue until stopped."""
-    if tasks.wanted(work):
-        lane = Tasks(*login)
-        work.worker(lane, tasks.runner(lane, work, releases.offline), recovery, quiet).run()
-    else:
-        queue = Queue(*login)
-        work.worker(queue, work.runner(releases, queue), recovery, quiet).run()
+    log.info(f"Queued {jobs.description}")

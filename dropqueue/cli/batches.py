@@ -2,13 +2,16 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
 
-from dropqueue.batches.queue import Queue
 from dropqueue.batches.reset import set_aside
-from dropqueue.cli import options, reporting
+from dropqueue.cli import reporting
+from dropqueue.cli.connecting import connect, redis_options
+from dropqueue.cli.options import option
+from dropqueue.cli.releases import ReleaseSource, release_options
 from dropqueue.drupal.finding import Finding
 from dropqueue.queue.states import FAILED
 from dropqueue.queue.status import Batch, Entry
@@ -22,10 +25,11 @@ def _brought_back(batch: Batch) -> str:
 
 
 @click.command()
-@options.option("--blocked", is_flag=True, help="Also the sites that refused the probe.")
-@options.queue
-def retry(blocked: bool, queue: Queue) -> None:
+@option("--blocked", is_flag=True, help="Also the sites that refused the probe.")
+@redis_options
+def retry(blocked: bool, **options: Any) -> None:
     """Queue the failed and unreachable jobs again."""
+    queue = connect(options)
 
     def wanted(entry: Entry) -> bool:
         if entry.state == FAILED:
@@ -40,18 +44,20 @@ def retry(blocked: bool, queue: Queue) -> None:
 
 
 @click.command()
-@options.queue
-def reset(queue: Queue) -> None:
+@redis_options
+def reset(**options: Any) -> None:
     """Empty the lists into an archived batch."""
+    queue = connect(options)
     archived = queue.reset()
     click.echo(set_aside(archived) if archived else "The lists are empty")
 
 
 @click.command()
 @click.argument("batch", type=NUMBER, required=False)
-@options.queue
-def resume(batch: int | None, queue: Queue) -> None:
+@redis_options
+def resume(batch: int | None, **options: Any) -> None:
     """Bring an archived batch back, and run its unfinished jobs."""
+    queue = connect(options)
     click.echo(_brought_back(queue.resume(batch)))
 
 
@@ -59,12 +65,11 @@ def resume(batch: int | None, queue: Queue) -> None:
 @click.argument("action", type=click.Choice(["list", "export", "drop"]), default="list")
 @click.argument("batch", type=NUMBER, required=False)
 @reporting.output_file
-@options.queue
-@options.releases
-def batches(
-    action: str, batch: int | None, output: Path | None, queue: Queue, releases: options.ReleaseSource
-) -> None:
+@redis_options
+@release_options
+def batches(action: str, batch: int | None, output: Path | None, **options: Any) -> None:
     """List the batches, export one as JSON lines, or drop one."""
+    queue = connect(options)
     if action == "list":
         click.echo(f"{'Batch':>5}  {'Set aside':<16}  {'Finished':>9}  {'Failed':>9}  {'Unfinished':>10}")
         for one in queue.batches():
@@ -76,7 +81,7 @@ def batches(
         raise click.UsageError(f"say which batch: dropqueue batches {action} NUMBER")
     elif action == "export":
         reporting.Output(None if output else "jsonl", output).write(
-            *reporting.batch_rows(queue, batch, releases)
+            *reporting.batch_rows(queue, batch, ReleaseSource.of(options))
         )
     else:
         click.echo(f"Dropped batch {batch} and its {count(queue.drop(batch).total, 'job')}")

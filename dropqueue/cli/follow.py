@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 import click
 
-from dropqueue.batches.queue import Queue
-from dropqueue.cli import options
+from dropqueue.cli.connecting import connect, redis_options
+from dropqueue.cli.options import option
 from dropqueue.log import log, log_outage
 from dropqueue.queue.connection import insist
 from dropqueue.queue.status import Status
@@ -38,7 +39,7 @@ def progress() -> Iterator[Callable[[Status], None]]:
             nonlocal due
             if time.monotonic() >= due:
                 due += _LINE_EVERY
-                log("; ".join(filter(None, [str(status.counts), _pace(status)])))
+                log.info("; ".join(filter(None, [str(status.counts), _pace(status)])))
 
         yield print_line
         return
@@ -61,10 +62,11 @@ def progress() -> Iterator[Callable[[Status], None]]:
 
 
 @click.command()
-@options.option("--wait", is_flag=True, help="Draw a progress bar until the batch ends.")
-@options.queue
-def status(wait: bool, queue: Queue) -> None:
+@option("--wait", is_flag=True, help="Draw a progress bar until the batch ends.")
+@redis_options
+def status(wait: bool, **options: Any) -> None:
     """Show counts, rate, time left and workers."""
+    queue = connect(options)
     now = queue.status()
     if wait and now.counts.unfinished:
         with progress() as show:

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 from dropqueue.batches.queue import Queue
-from dropqueue.cli.options import PORT, group, option
+from dropqueue.cli.options import PORT, Settings, option, together
 from dropqueue.drupal.judge.release_store import ReleaseStore
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
 
 
 @dataclass
-class LivePage:
+class LivePage(Settings):
+    """Where the monitor serves its page."""
+
     web_port: int | None
     web_bind: str
     web_hosts: str
@@ -25,12 +27,10 @@ class LivePage:
         try:
             serve(app, self.web_bind, self.web_port)
         except DropqueueError as error:
-            log(f"No live page: {error}")  # the queue matters more
+            log.info(f"No live page: {error}")  # the queue matters more
 
 
-live_page = group(
-    "page",
-    LivePage,
+page_options = together(
     option("--web-port", type=PORT, help="Serve the live page on this port."),
     option("--web-bind", default="127.0.0.1", metavar="ADDRESS", help="And on this address."),
     option(

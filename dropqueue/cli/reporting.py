@@ -1,4 +1,4 @@
-"""`report`, `diff` and `update`."""
+"""`report`, and the options that shape a report."""
 
 import datetime
 import os
@@ -7,22 +7,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dropqueue.batches.queue import Queue
-from dropqueue.cli import options
-from dropqueue.cli.options import FILE, ReleaseSource, group, option
+from dropqueue.cli.connecting import connect, redis_options
+from dropqueue.cli.options import FILE, Settings, option, together
+from dropqueue.cli.releases import ReleaseSource, release_options
 from dropqueue.errors import DropqueueError
-from dropqueue.log import log
-from dropqueue.queue import RedisAway
 from dropqueue.reports import FORMATS, LEVELS, STATUSES, Row, parse_statuses
 
 output_file = option("-o", "--output", type=FILE, help="Write to this file; its name picks the format.")
 
 
 @dataclass
-class Output:
+class Output(Settings):
+    """What a report holds, where it goes, and which results fail the command."""
+
     format: str | None
     output: Path | None
     status: tuple[str, ...] = ()
@@ -61,9 +63,7 @@ class Output:
         return int(any(map(totals.reaches, parse_statuses(self.fail_on, LEVELS))))
 
 
-output = group(
-    "output",
-    Output,
+output_options = together(
     option("--format", type=click.Choice(FORMATS), help="[default: table]"),
     output_file,
     option("--status", multiple=True, help=f"Only these rows: {', '.join(STATUSES)}."),
@@ -86,13 +86,12 @@ def batch_rows(
 @click.command()
 @option("--batch", type=click.IntRange(1), help="[default: the latest that has jobs]")
 @option("--from", "saved", type=FILE, help="Read a report saved as JSON or JSON lines, not Redis.")
-@output
-@options.queue
-@options.releases
-def report(
-    batch: int | None, saved: Path | None, output: Output, queue: Queue, releases: ReleaseSource
-) -> int:
+@output_options
+@redis_options
+@release_options
+def report(batch: int | None, saved: Path | None, **options: Any) -> int:
     """Print a row for each job of a batch."""
+    output, queue, releases = Output.of(options), connect(options), ReleaseSource.of(options)
     output.check(*filter(None, [saved]))
     if saved is None:
         return output.write(*batch_rows(queue, batch, releases))
@@ -101,41 +100,3 @@ def report(
     rows = read_rows(saved)
     first = next(rows)
     return output.write(chain([first], rows), datetime.date.fromisoformat(first["data_date"]))
-
-
-@click.command()
-@click.argument("old")
-@click.argument("new")
-@option("--format", type=click.Choice(FORMATS), help="[default: table]")
-@output_file
-@options.queue
-@options.releases
-def diff(
-    old: str, new: str, format: str | None, output: Path | None, queue: Queue, releases: ReleaseSource
-) -> None:
-    """Show what changed between two saved reports or batch numbers."""
-    from dropqueue.reports.diff import write_diff
-    from dropqueue.reports.formats.saved import read_rows
-
-    def side(name: str) -> Iterator[Row]:
-        return batch_rows(queue, int(name), releases)[0] if name.isdecimal() else read_rows(Path(name))
-
-    Output(format, output).check(old, new)
-    write_diff(side(old), side(new), format=format, path=output)
-
-
-@click.command()
-@options.queue
-@options.releases
-def update(queue: Queue, releases: ReleaseSource) -> None:
-    """Fetch the latest releases and advisories now."""
-    try:
-        queue.status()
-        store = releases.store(queue)
-    except RedisAway as error:
-        source = click.get_current_context().get_parameter_source("redis_url")
-        if source != click.core.ParameterSource.DEFAULT:  # users of `scan` have no Redis
-            log(f"Updating only this machine: {error}")
-        store = releases.store()
-    data = store.update()
-    click.echo(f"Data of {data.date}: {len(data.releases)} releases, {len(data.advisories)} advisories")

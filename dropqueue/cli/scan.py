@@ -8,13 +8,21 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dropqueue.batches.queue import Queue
-from dropqueue.cli import options, reporting, working
 from dropqueue.cli.follow import progress
-from dropqueue.cli.options import ListSource, Recovery, ReleaseSource, option
+from dropqueue.cli.listing import ListSource, list_options
+from dropqueue.cli.options import option
+from dropqueue.cli.releases import ReleaseSource, release_options
+from dropqueue.cli.reporting import Output, output_options
+from dropqueue.cli.working import (
+    Recovery,
+    Work,
+    work_options,
+)
 from dropqueue.errors import DropqueueError
 from dropqueue.inputs import JobList
 from dropqueue.log import log
@@ -24,26 +32,26 @@ from dropqueue.worker.sweeper import LEASE
 JOBS_A_WORKER = 100  # a second process does not pay for fewer
 
 
-def _work(url: str, work: working.Work, releases: ReleaseSource) -> None:
+def _work(url: str, work: Work, releases: ReleaseSource) -> None:
     # No Bash worker can reach a private Redis, so a stray is always a lost job.
     recovery = Recovery(LEASE, stray_after=3, health_file=None)
     work.worker(Queue(url), work.runner(releases), recovery, quiet=True).run()
 
 
-def _crew_size(work: working.Work, jobs: int) -> int:
+def _crew_size(work: Work, jobs: int) -> int:
     if work.script or work.function or work.concurrency:
         return 1  # so that --concurrency, or its default, is the number of jobs at once
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, work.per_host, -(-jobs // JOBS_A_WORKER)))
 
 
-def _runner_name(work: working.Work) -> str:
+def _runner_name(work: Work) -> str:
     if work.script or work.function:
         return f"--script {work.script}" if work.script else f"--function {work.function}"
     return "the probe"
 
 
-def _check(output: reporting.Output, source: ListSource, jobs: JobList | None) -> None:
+def _check(output: Output, source: ListSource, jobs: JobList | None) -> None:
     """What would spoil the report must fail before the scan, not after it."""
     output.check(*source.file)
     if output.group_by and jobs:
@@ -61,25 +69,20 @@ def _keeping_copy(rows: Iterable[Row], path: Path) -> Iterator[Row]:
 
 
 @click.command()
-@options.source
-@reporting.output
+@list_options
+@output_options
 @option("--workers", type=click.IntRange(1, 256), help="Processes.  [default: one a core, for a long list]")
 @option("--resume", is_flag=True, help="Go on with an interrupted scan.")
-@working.work
-@options.releases
-def scan(
-    source: ListSource,
-    output: reporting.Output,
-    workers: int | None,
-    resume: bool,
-    work: working.Work,
-    releases: ReleaseSource,
-) -> int:
+@work_options
+@release_options
+def scan(workers: int | None, resume: bool, **options: Any) -> int:
     """Probe sites and print the report, without Docker."""
     from dropqueue.scan.folder import ScanFolder, list_digest
     from dropqueue.scan.pool import Crew
     from dropqueue.scan.private_redis import PrivateRedis
 
+    source, output = ListSource.of(options), Output.of(options)
+    work, releases = Work.of(options), ReleaseSource.of(options)
     jobs = None if resume and not (source.arguments or source.file) else source.read()
     digest = list_digest(jobs) if jobs else None
     runner = _runner_name(work)
@@ -98,9 +101,9 @@ def scan(
         if folder.resumable:
             if folder.runner.partition(" ")[0] != runner.partition(" ")[0]:
                 raise DropqueueError(f"that scan was started with {folder.runner}; resume it the same way")
-            log(f"Resuming a scan. {queue.counts()}")
+            log.info(f"Resuming a scan. {queue.counts()}")
         elif jobs and digest:
-            log(f"Scanning {jobs.description}")
+            log.info(f"Scanning {jobs.description}")
             queue.add(jobs)
             folder.mark_queued(digest, runner)
         counts = queue.counts()
@@ -127,9 +130,9 @@ def scan(
             copy = folder.path.with_suffix(".jsonl")
             status = output.write(_keeping_copy(found, copy) if cut else found, data.date)
         except BaseException:
-            log("The scan is saved. To go on, repeat the command with --resume")
+            log.info("The scan is saved. To go on, repeat the command with --resume")
             raise
         folder.mark_reported()
         if cut:
-            log(f"To see every row without scanning again: dropqueue report --all --from {copy}")
+            log.info(f"To see every row without scanning again: dropqueue report --all --from {copy}")
     return status

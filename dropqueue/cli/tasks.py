@@ -7,8 +7,8 @@ from typing import Any
 import click
 import msgspec
 
-from dropqueue.cli import options
-from dropqueue.cli.options import PORT, group, option
+from dropqueue.cli.connecting import login, redis_options
+from dropqueue.cli.options import PORT, Lines, Settings, option, together
 from dropqueue.cli.working import Work
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
@@ -20,11 +20,11 @@ from dropqueue.worker.runner import Runner
 
 API_PORT = 5555
 
-lane = options.connection("tasks", Tasks)
-
 
 @dataclass
-class TaskWorker:
+class TaskWorker(Settings):
+    """Whether a worker runs container tasks, and where it serves their API."""
+
     tasks: bool
     api_token: str | None
     api_port: int | None
@@ -48,13 +48,11 @@ class TaskWorker:
 
             port = API_PORT if self.api_port is None else self.api_port
             server = serve(task_app(tasks, runner, self.api_token), self.api_bind, port)
-            log(f"The task API is on http://{self.api_bind}:{server.port}")
+            log.info(f"The task API is on http://{self.api_bind}:{server.port}")
         return runner
 
 
-task_worker = group(
-    "tasks",
-    TaskWorker,
+task_worker_options = together(
     option("--tasks", is_flag=True, help="Run container tasks, in place of the probe."),
     option("--api-token", metavar="TOKEN", help="Serve the task API to those who send this."),
     option("--api-port", type=PORT, help=f"[default: {API_PORT}]"),
@@ -78,7 +76,7 @@ def task() -> None:
 @click.argument("image")
 @click.argument("command", nargs=-1)
 @option("--name", default="", help="The container's name.")
-@option("-e", "--env", type=options.Lines(), multiple=True, metavar="NAME=VALUE")
+@option("-e", "--env", type=Lines(), multiple=True, metavar="NAME=VALUE")
 @option("--cpu", type=float, default=0, help="Cores at most.")
 @option("--memory", type=_bytes, default="0", metavar="SIZE", help="Such as 512m.")
 @option("--disk", type=_bytes, default="0", metavar="SIZE")
@@ -86,11 +84,11 @@ def task() -> None:
     "-p", "--publish", multiple=True, metavar="[[ADDRESS:]HOST:]PORT", help="On loopback, unless it says."
 )
 @option("--restart", "restart_policy", default="", metavar="POLICY", help="Docker's restart policy.")
-@lane
-def run(
-    tasks: Tasks, command: tuple[str, ...], env: tuple[str, ...], publish: tuple[str, ...], **fields: Any
-) -> None:
+@redis_options
+def run(command: tuple[str, ...], env: tuple[str, ...], publish: tuple[str, ...], **options: Any) -> None:
     """Queue a task and print its id. Put -- before a command that has options."""
+    tasks = Tasks(*login(options))
+    fields = {name: value for name, value in options.items() if not name.startswith("redis_")}
     ports = {port: host for host, _, port in (text.rpartition(":") for text in publish)}
     if len(ports) < len(publish):
         raise DropqueueError("a container's port can be published only once")
@@ -101,9 +99,10 @@ def run(
 
 @task.command()
 @option("--format", type=click.Choice(["table", "jsonl"]), default="table")
-@lane
-def ls(format: str, tasks: Tasks) -> None:
+@redis_options
+def ls(format: str, **options: Any) -> None:
     """List the tasks, with their published ports."""
+    tasks = Tasks(*login(options))
     if format == "table":
         click.echo(f"{'ID':<36}  {'State':<9}  Image, name, ports, error")
     for one in tasks.all():
@@ -119,16 +118,18 @@ def ls(format: str, tasks: Tasks) -> None:
 
 @task.command()
 @click.argument("task_id", metavar="ID")
-@lane
-def stop(task_id: str, tasks: Tasks) -> None:
+@redis_options
+def stop(task_id: str, **options: Any) -> None:
     """Ask for a task to stop and its container to be removed."""
+    tasks = Tasks(*login(options))
     tasks.submit(read_id(task_id), COMPLETED)
 
 
 @task.command()
 @click.argument("task_id", metavar="ID")
-@lane
-def logs(task_id: str, tasks: Tasks) -> None:
+@redis_options
+def logs(task_id: str, **options: Any) -> None:
     """Print the tail of a task's log."""
+    tasks = Tasks(*login(options))
     for line in tasks.get(task_id).log.splitlines():
         click.echo(printable(line.expandtabs()))

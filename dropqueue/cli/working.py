@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from dropqueue.batches.queue import Queue
-from dropqueue.cli.options import Lines, Recovery, ReleaseSource, Seconds, group, option
+from dropqueue.cli.options import FILE, Lines, Seconds, Settings, option, together
+from dropqueue.cli.releases import ReleaseSource
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.lists import Lane
 from dropqueue.worker import Function, Script, Worker
@@ -19,10 +20,22 @@ from dropqueue.worker.function import load_function
 from dropqueue.worker.loop import GRACE, PER_HOST
 from dropqueue.worker.runner import Runner
 from dropqueue.worker.signals import stop_on_signals
+from dropqueue.worker.sweeper import LEASE, STRAY_AFTER
 
 
 @dataclass
-class ProbeOptions:
+class Recovery(Settings):
+    """When the jobs of a silent worker, or of nobody, go back to the queue."""
+
+    lease: float
+    stray_after: float
+    health_file: Path | None
+
+
+@dataclass
+class ProbeOptions(Settings):
+    """The options that the probe takes."""
+
     timeout: float | None
     insecure: bool
     header: tuple[str, ...]
@@ -99,7 +112,7 @@ def _raise_open_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-_PROBE_OPTIONS = (
+probe_options = together(
     option(
         "--timeout", type=Seconds(), help="For one attempt at one job.  [default: 30 for a probe, else none]"
     ),
@@ -109,13 +122,10 @@ _PROBE_OPTIONS = (
     ),
 )
 
-probe_options = group("settings", ProbeOptions, *_PROBE_OPTIONS)
 
-work = group(
-    "work",
-    Work,
+work_options = together(
     option("--concurrency", type=click.IntRange(1, 5000), help="Jobs at once.  [default: 200, scripts 1]"),
-    *_PROBE_OPTIONS,
+    probe_options,
     option("--per-host", type=click.IntRange(1), default=PER_HOST, help="Probes at once against one host."),
     option("--retries", type=click.IntRange(0, 100), help="After a fault.  [default: 2 for a probe, else 0]"),
     option("--script", metavar="PATH", help="Run this executable with each job, in place of the probe."),
@@ -123,4 +133,10 @@ work = group(
     option("--grace", type=Seconds(0), default=GRACE, help="How long running jobs get after a stop signal."),
 )
 
-quiet = option("-q", "--quiet", is_flag=True, help="Do not log each job.")
+recovery_options = together(
+    option("--lease", type=Seconds(1), default=LEASE, help="Silence after which a worker counts as dead."),
+    option("--stray-after", type=Seconds(), default=STRAY_AFTER, help="When an unowned job is requeued."),
+    option("--health-file", type=FILE, help="Touched every second or two, for a health check."),
+)
+
+quiet_option = option("-q", "--quiet", is_flag=True, help="Do not log each job.")

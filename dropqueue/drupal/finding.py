@@ -1,13 +1,53 @@
 """What one probe saw. It holds no verdict, so it can be judged again when the release data changes."""
 
+from enum import StrEnum
+
 import msgspec
 
 
+class Outcome(StrEnum):
+    """How a probe ended."""
+
+    DRUPAL = "drupal"
+    NOT_DRUPAL = "not-drupal"
+    BLOCKED = "blocked"
+    UNREACHABLE = "unreachable"
+    INVALID = "invalid"
+
+
+class Basis(StrEnum):
+    """What a site's version rests on. Only a verdict can rest on an inventory."""
+
+    STATED = "stated"
+    FILES = "files"
+    INVENTORY = "inventory"
+
+
+class ProjectType(StrEnum):
+    """What kind of code a project or an extension is."""
+
+    MODULE = "module"
+    THEME = "theme"
+    PROFILE = "profile"
+
+
+class Sighting(msgspec.Struct, frozen=True, array_like=True):
+    """A module, theme or profile outside core that the site's page names. A page gives no version."""
+
+    name: str
+    type: ProjectType
+    # True where its path shows a contributed project's own folder. A library's prefix does not: it may
+    # be a submodule's or custom code's.
+    contributed: bool = False
+
+
 class Finding(msgspec.Struct, omit_defaults=True):
-    outcome: str  # drupal, not-drupal, blocked, unreachable or invalid
+    """What one probe saw at one listed address."""
+
+    outcome: Outcome
     url: str | None = None
     error: str | None = None
-    # Not None for a passing fault: wait at least this many seconds and try again.
+    # Set for a transient fault: wait at least this many seconds and try again.
     retry_after: float | None = None
     # The other host, where the listed address led to another site.
     redirected_to: str | None = None
@@ -19,3 +59,9 @@ class Finding(msgspec.Struct, omit_defaults=True):
     evidence: tuple[str, ...] = ()
     # Unix time. A release that came out later cannot be what the site ran.
     probed: int | None = None
+    basis: Basis | None = None
+    # The base URL of the Drupal installation that this answer is about. Findings that share it are one site.
+    installation: str | None = None
+    sightings: tuple[Sighting, ...] = ()
+    # The transient fault that ended the probe after the front page, so that the answer may be too wide.
+    cut_short: str | None = None

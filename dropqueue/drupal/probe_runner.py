@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from dropqueue.drupal.detect.probe import probe
-from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.verdict import judge, summary
 from dropqueue.fetch import limited_host
@@ -36,7 +36,7 @@ class Probe(Function):
         return Result(self.kind, msgspec.json.encode(value), words, error, value.retry_after)
 
     def refusal(self, reason: str) -> Result:
-        return self.result(Finding(outcome="invalid", error=reason))
+        return self.result(Finding(Outcome.INVALID, error=reason))
 
     def host(self, job: str) -> str | None:
         return limited_host(job)

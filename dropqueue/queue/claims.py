@@ -35,7 +35,7 @@ class Lease:
     """Holds jobs in the name of one worker, for as long as its heart beats."""
 
     def __init__(self, connection: Connection, worker: str) -> None:
-        self._redis = connection
+        self.redis = connection
         self.worker = worker
         self._claimed_at = 0  # by Redis's clock, in milliseconds
 
@@ -45,40 +45,40 @@ class Lease:
         The claim is sent right behind the pop, which saves a round trip, and has Redis record the job
         even if this worker has frozen meanwhile.
         """
-        queue, run, _ = self._redis.lists
+        queue, run, _ = self.redis.lists
         pop_ends = self._claimed_at + seconds * 1000 - 2
         pop = ("BRPOPLPUSH", queue, run, seconds)
-        popped, reply = self._redis.command_then_script(pop, "claim", self.worker, room, 1, pop_ends)
+        popped, reply = self.redis.command_then_script(pop, "claim", self.worker, room, 1, pop_ends)
         return self._read(reply) if reply else self.claim(room, popped)
 
     def claim(self, room: int, popped: bytes | None = None, *, share: bool = True) -> Claim:
         extra = () if popped is None else (popped,)
-        return self._read(self._redis.script("claim", self.worker, room, int(share), "", *extra))
+        return self._read(self.redis.script("claim", self.worker, room, int(share), "", *extra))
 
     def _read(self, reply: list[Any]) -> Claim:
         self._claimed_at = reply[0]
         return Claim(_claimed(reply[3:]), reply[1], bool(reply[2]))
 
     def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
-        return _claimed(self._redis.script("recall", *tickets))
+        return _claimed(self.redis.script("recall", *tickets))
 
     def start(self, tickets: Iterable[bytes]) -> None:
-        self._redis.script("start", "", *tickets)
+        self.redis.script("start", "", *tickets)
 
     def finish(self, results: Iterable[Finish]) -> int:
-        accepted: int = self._redis.script("finish", self.worker, *[part for one in results for part in one])
+        accepted: int = self.redis.script("finish", self.worker, *[part for one in results for part in one])
         return accepted
 
     def postpone(self, tickets: Iterable[bytes]) -> None:
-        self._redis.script("postpone", *tickets)
+        self.redis.script("postpone", *tickets)
 
     def beat(self, slots: int) -> tuple[set[bytes], dict[str, str]]:
         """The tickets that this worker owns, and the state that each task was asked to stop in."""
-        owned, stops = self._redis.script("beat", self.worker, slots)
+        owned, stops = self.redis.script("beat", self.worker, slots)
         words = [word.decode(errors="replace") for word in stops]
         return set(owned), dict(zip(words[0::2], words[1::2], strict=True))
 
     def leave(self, *, died: bool = False) -> int:
         """Put every job held at the front of `queue`, and return how many."""
-        returned: int = self._redis.script("leave", self.worker, int(died))
+        returned: int = self.redis.script("leave", self.worker, int(died))
         return returned

@@ -21,13 +21,13 @@ def _rate(now: int, done: int, samples: list[bytes]) -> float:
 
 class Lane:
     def __init__(self, connection: Connection) -> None:
-        self._redis = connection
+        self.redis = connection
 
     def counts(self) -> Counts:
         return self.status().counts
 
     def status(self) -> Status:
-        batch, lengths, failed, retrying, now, samples, listed = self._redis.script("status")
+        batch, lengths, failed, retrying, now, samples, listed = self.redis.script("status")
         counts = Counts(*lengths)
         workers = [
             WorkerStatus(name.decode(), jobs, int(slots), silence / 1000)
@@ -36,14 +36,14 @@ class Lane:
         return Status(int(batch), counts, int(failed), retrying, _rate(now, counts.done, samples), workers)
 
     def lease(self, worker: str) -> Lease:
-        return Lease(self._redis, worker)
+        return Lease(self.redis, worker)
 
     def sweep(self, *, lease: float | None, stray_after: float, lost_pop_by: str | None = None) -> int:
         """Requeue strays, and the jobs of workers that were silent for `lease` seconds. Returns how many."""
         lease_ms = "" if lease is None else lease * 1000
         unlucky = () if lost_pop_by is None else (lost_pop_by,)
-        moved: int = self._redis.script("sweep", lease_ms, stray_after * 1000, *unlucky)
+        moved: int = self.redis.script("sweep", lease_ms, stray_after * 1000, *unlucky)
         return moved
 
     def close(self) -> None:
-        self._redis.client.close()
+        self.redis.client.close()

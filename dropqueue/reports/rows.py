@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.verdict import judge
 from dropqueue.drupal.versions import NO_END, version_key
@@ -36,7 +36,7 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
     day = today()
     data_date = data.date.isoformat()
     # A job without a result may be a probe, so its row has a probe's keys.
-    no_answer = judge(Finding(outcome=""), data) | {"outcome": None, "older_than": None}
+    no_answer = judge(Finding(Outcome.INVALID), data) | {"outcome": None, "older_than": None}
     for entry in entries:
         kind = entry.kind
         try:

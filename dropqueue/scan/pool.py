@@ -13,7 +13,7 @@ from typing import Self
 
 from dropqueue.batches.queue import Queue
 from dropqueue.errors import DropqueueError
-from dropqueue.log import log
+from dropqueue.log import log, log_to_stderr
 from dropqueue.queue.status import Status
 
 _MOST_FALSE_STARTS = 5
@@ -25,6 +25,7 @@ def _serve(work: Callable[[], None], parent: int) -> None:
             time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGTERM)
 
+    log_to_stderr()
     os.setpgid(0, 0)  # Ctrl-C is for the parent, which passes it on once
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(2, 1)  # what a job prints must not end up in the report
@@ -32,7 +33,7 @@ def _serve(work: Callable[[], None], parent: int) -> None:
     try:
         work()
     except DropqueueError as error:
-        log(f"A worker gave up: {error}")
+        log.info(f"A worker gave up: {error}")
         sys.exit(2)
 
 

@@ -19,10 +19,10 @@ class TaskLane(Lane):
 
     def __init__(self, url: str | None = None, password: str | None = None) -> None:
         super().__init__(Connection(url, password, lane="tasks:"))
-        self._prefix = self._redis.prefix
+        self._prefix = self.redis.prefix
 
     def submit(self, task_id: str, desired: str, spec: bytes = b"") -> None:
-        refusal = self._redis.script("submit", task_id, desired, spec)
+        refusal = self.redis.script("submit", task_id, desired, spec)
         if refusal == b"":
             raise NoSuchTask(task_id)
         if refusal:
@@ -34,7 +34,7 @@ class TaskLane(Lane):
         for first in range(0, len(task_ids), PAGE):
             page = task_ids[first : first + PAGE]
             records, specs = (
-                self._redis.command("HMGET", self._prefix + key, *page) for key in ("latest", "specs")
+                self.redis.command("HMGET", self._prefix + key, *page) for key in ("latest", "specs")
             )
             for task_id, spec, record in zip(page, specs, records, strict=True):
                 if spec is None or record is None:
@@ -42,22 +42,22 @@ class TaskLane(Lane):
                 yield spec, read_record(record)
 
     def ids(self) -> list[str]:
-        return [task_id.decode() for task_id in self._redis.command("HKEYS", self._prefix + "specs")]
+        return [task_id.decode() for task_id in self.redis.command("HKEYS", self._prefix + "specs")]
 
     def stop_asked(self, task_id: str) -> str | None:
         """The state that the task was asked to stop in."""
-        state = self._redis.command("HGET", self._prefix + "stops", task_id)
+        state = self.redis.command("HGET", self._prefix + "stops", task_id)
         return state.decode() if state else None
 
     def mark_running(self, ticket: bytes, info: bytes) -> None:
-        self._redis.script("start", info, ticket)
+        self.redis.script("start", info, ticket)
 
     def ended(self, tickets: Sequence[str]) -> list[str]:
         """Those of the attempts that no worker holds any more."""
-        return [one for one in tickets if not self._redis.command("HEXISTS", self._prefix + "active", one)]
+        return [one for one in tickets if not self.redis.command("HEXISTS", self._prefix + "active", one)]
 
     def fleet(self) -> str:
         """Names this database, so that two that share a Docker engine leave each other's containers alone."""
         self.status()
-        self._redis.command("HSETNX", self._prefix + "meta", "fleet", os.urandom(8).hex())
-        return str(self._redis.command("HGET", self._prefix + "meta", "fleet").decode())
+        self.redis.command("HSETNX", self._prefix + "meta", "fleet", os.urandom(8).hex())
+        return str(self.redis.command("HGET", self._prefix + "meta", "fleet").decode())

@@ -193,7 +193,7 @@ class Worker:
             self._storer.join(0.1)
             with suppress(RedisAway if kind is None else DropqueueError):  # then a sweep requeues them
                 if (returned := self._lease.leave()) and not self._quiet:
-                    log(f"Stopped, and put {count(returned, 'job')} back in the queue")
+                    log.info(f"Stopped, and put {count(returned, 'job')} back in the queue")
 
     def _let_jobs_finish(self) -> None:
         while self._slots.held() and time.monotonic() < (self._stop_at or 0):

@@ -129,7 +129,7 @@ class Slots:
 
     def _run(self, attempt: Attempt) -> Result:
         if not self._quiet:
-            log(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
+            log.info(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
         attempt.started = time.monotonic()
         try:
             fault = _fault(attempt.job)
@@ -145,6 +145,6 @@ class Slots:
             delay = max(result.retry_after, back_off * random.uniform(0.75, 1))
             retry_in_ms, outlook = int(delay * 1000) + 1, f"; trying again in {delay:.0f} s"
         if not self._quiet:
-            log(f"Finish processing {brief(job, 2000, job)}: {brief(result.summary, 200, job)}{outlook}")
+            log.info(f"Finish processing {brief(job, 2000, job)}: {brief(result.summary, 200, job)}{outlook}")
         error = "" if result.error is None else brief(result.error, 2000, job) or "failed"
         self.results.put(Finish(attempt.ticket, result.kind, result.answer, error, retry_in_ms))

@@ -60,4 +60,4 @@ class Contact:
         if self._away.locked():
             self._away.release()
         if moved:
-            log(f"Took back {count(moved, 'job')} that no live worker held")
+            log.info(f"Took back {count(moved, 'job')} that no live worker held")

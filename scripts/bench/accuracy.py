@@ -10,13 +10,13 @@ from statistics import mean
 from typing import Any
 
 import msgspec
+
 from data.build_fingerprints import build
 from data.clones import Release, find_releases
 from demo.server import Server
-
 from dropqueue.drupal.detect.fingerprints import Fingerprints, bundled
 from dropqueue.drupal.detect.probe import probe
-from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.verdict import STATUSES, judge, version_text
 from dropqueue.drupal.versions import branch_of, major_of, version_key, within
@@ -131,7 +131,7 @@ def measure_untidy(releases: dict[str, Release], data: ReleaseData) -> bool:
     for kind in KINDS:
         sites = wrong = single = avoidable = flattered = 0
         for case in cases:
-            truth = judge(Finding("drupal", releases=(case.release.version,)), data)["best_case"]
+            truth = judge(Finding(Outcome.DRUPAL, releases=(case.release.version,)), data)["best_case"]
             for site in kind(case):
                 one = try_site(site, case.release, bundled(), data)
                 sites += 1

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 import openpyxl
-from demo_sites import demo_urls, serve
 
 from bench.measuring import DROPQUEUE, ROOT, background, best_of, function_worker, row, scratch, timed, until
+from demo_sites import demo_urls, serve
 from dropqueue import Queue, probe
 from dropqueue.queue.claims import Finish
 from dropqueue.reports import FORMATS

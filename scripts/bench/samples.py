@@ -10,7 +10,6 @@ from typing import Any
 
 from data.clones import Clone
 from demo.server import Response, Server
-
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.verdict import judge, version_text

@@ -19,12 +19,12 @@ from typing import Any, NamedTuple
 
 import certifi
 import trustme
+
+from bench.measuring import DROPQUEUE, peers, row, scratch, timed
 from data.clones import Release, find_releases
 from demo import pages
 from demo.server import Request, Response, Server
 from demo.sites import delay
-
-from bench.measuring import DROPQUEUE, peers, row, scratch, timed
 from tests.support import release_sites
 
 PAGE_BYTES = 50_000

@@ -10,9 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from demo_sites import serve
-
 from bench.measuring import DROPQUEUE, JOBS, background, function_worker, peers, row, scratch, timed, until
+from demo_sites import serve
 from dropqueue import Queue
 from dropqueue.text import count
 from tests.support.local_redis import LocalRedis

@@ -1,8 +1,8 @@
 import os
 
 import pytest
-from demo_sites import Response, serve
 
+from demo_sites import Response, serve
 from dropqueue import Probe, Worker
 from tests.support.helpers import DROPQUEUE, dropqueue, json_lines, report, until
 from tests.support.local_redis import free_port

@@ -2,10 +2,10 @@ import datetime
 import shutil
 
 import pytest
+
 from data.build_fingerprints import build
 from data.clones import find_releases
 from demo.server import Response, Server
-
 from dropqueue.drupal.detect.fingerprints import Fingerprints
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.judge.verdict import judge

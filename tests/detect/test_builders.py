@@ -5,10 +5,10 @@ from functools import partial
 
 import msgspec
 import pytest
+
 from bench import accuracy as bench_accuracy
 from bench import samples as check_samples
 from data.build_releases import changelog_advisories
-
 from dropqueue.drupal.detect.fingerprints import Fingerprints, Stored, bundled
 from dropqueue.errors import DropqueueError
 from tests.support.helpers import ROOT

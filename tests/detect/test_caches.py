@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from demo.server import Server
 
+from demo.server import Server
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.judge.verdict import judge
 

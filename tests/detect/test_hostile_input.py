@@ -4,10 +4,10 @@ import json
 from contextlib import suppress
 
 import pytest
-from demo.server import Response, Server
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from demo.server import Response, Server
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.signs import read_page

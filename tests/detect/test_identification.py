@@ -5,8 +5,8 @@ import time
 from email.utils import formatdate
 
 import pytest
-from demo.server import Response, Server
 
+from demo.server import Response, Server
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.detect.refusals import MAX_RETRY_AFTER
 

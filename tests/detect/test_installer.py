@@ -1,6 +1,7 @@
 """A visit to install.php can harm an installed 8.0.0 to 8.8.0."""
 
 import pytest
+
 from demo.server import Response
 
 TO_INSTALLER = {"Location": "/core/install.php"}

@@ -4,11 +4,11 @@ import datetime
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import demo_sites
 import pytest
+
+import demo_sites
 from demo.faults import reset
 from demo.server import Response
-
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.detect.site import MAX_REQUESTS
 from dropqueue.drupal.judge.verdict import judge, version_text

@@ -3,11 +3,11 @@
 from functools import partial
 
 import pytest
+
 from bench.accuracy import try_site
 from data.build_fingerprints import build
 from data.clones import find_releases
 from demo.server import Response
-
 from dropqueue.drupal.detect.fingerprints import Fingerprints
 from tests.detect.history import make_repository
 from tests.detect.test_installer import asked_for_installer

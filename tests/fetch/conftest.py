@@ -4,8 +4,8 @@ import socket
 
 import pytest
 import trustme
-from demo_sites import serve
 
+from demo_sites import serve
 from dropqueue.fetch import guard
 from dropqueue.fetch.networks import Network
 from tests.support.needs import need

@@ -1,8 +1,8 @@
 import asyncio
 
 import pytest
-from demo_sites import Response
 
+from demo_sites import Response
 from dropqueue.fetch import FetchError, Visit, parse_address
 
 

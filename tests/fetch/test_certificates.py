@@ -4,8 +4,8 @@ import pytest
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from demo_sites import Response
 
+from demo_sites import Response
 from tests.fetch.helpers import failure, fetch
 
 LONG_AGO = datetime.datetime(2020, 1, 1)

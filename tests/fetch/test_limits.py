@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 import pytest
-from demo_sites import Response
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from demo_sites import Response
 from dropqueue.fetch import PAGE_LIMIT, FetchError
 from dropqueue.fetch.memory import SHARED, SMALL_BODY
 from tests.fetch.helpers import failure, fetch, raw, visit

@@ -3,8 +3,8 @@ import base64
 import time
 
 import pytest
-from demo_sites import Response
 
+from demo_sites import Response
 from tests.fetch.helpers import failure, fetch, redirect, visit
 
 LOGIN = "Basic " + base64.b64encode(b"anna:secret").decode()

@@ -5,9 +5,9 @@ import socket
 import zlib
 
 import pytest
-from demo_sites import Response
 from requests import PreparedRequest
 
+from demo_sites import Response
 from dropqueue.fetch import FetchError, download, parse_address
 from dropqueue.fetch.headers import Identity
 from tests.fetch.helpers import failure, fetch, raw, redirect, visit

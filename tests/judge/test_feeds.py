@@ -3,8 +3,8 @@ import json
 import time
 
 import pytest
-from demo.server import Response, Server
 
+from demo.server import Response, Server
 from dropqueue.drupal.finding import Finding
 from dropqueue.drupal.judge.feeds import refresh
 from dropqueue.drupal.judge.verdict import judge

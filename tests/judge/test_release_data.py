@@ -2,8 +2,8 @@ import json
 import time
 
 import pytest
-from demo_sites import Response, serve
 
+from demo_sites import Response, serve
 from tests.judge.test_feeds import FIX, RELEASES
 from tests.support.helpers import dropqueue, json_lines, report, until
 

@@ -7,8 +7,8 @@ import time
 
 import psutil
 import pytest
-from demo_sites import demo_urls, serve
 
+from demo_sites import demo_urls, serve
 from dropqueue.scan.private_redis import find_server
 from tests.support.helpers import DROPQUEUE, dropqueue, json_lines, until
 

@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 import requests
-from demo_sites import demo_urls
 
+from demo_sites import demo_urls
 from tests.support.docker import PYTHON_IMAGE, docker
 from tests.support.helpers import ROOT, json_lines, run, until
 from tests.support.needs import need

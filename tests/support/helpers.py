@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bench.measuring import until as until
-
 from dropqueue.errors import DropqueueError
 
 ROOT = Path(__file__).parents[2]

@@ -14,7 +14,6 @@ from functools import lru_cache
 
 from data.clones import Release
 from demo.server import Response
-
 from dropqueue.drupal.versions import major_of, version_key
 
 _HTML = {"Content-Type": "text/html; charset=UTF-8"}

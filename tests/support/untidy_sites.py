@@ -9,7 +9,6 @@ from functools import cache
 
 from data.clones import Release
 from demo.server import Response
-
 from dropqueue.drupal.versions import major_of
 from tests.support.release_sites import answer
 

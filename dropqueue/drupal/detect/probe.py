@@ -10,7 +10,7 @@ from dropqueue.drupal.detect.naming import name_release
 from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.signs import Page
 from dropqueue.drupal.detect.site import MAIN_SCRIPTS, Site
-from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.fetch import FetchError, InvalidAddress, Reply, Visit, parse_address
 
 _SIGNS_SHOWN = 2
@@ -30,9 +30,9 @@ def probe(
         with Visit(address, timeout=timeout, insecure=insecure, headers=headers) as visit:
             finding = _examine(visit, fingerprints)
     except InvalidAddress as error:
-        return Finding("invalid", error=str(error))
+        return Finding(Outcome.INVALID, error=str(error))
     except FetchError as error:
-        return Finding("unreachable", error=str(error), retry_after=0 if error.passing else None)
+        return Finding(Outcome.UNREACHABLE, error=str(error), retry_after=0 if error.passing else None)
     host = urlsplit(finding.url or "").hostname or address.host
     if _site_name(host) != _site_name(address.host):
         finding.redirected_to = host
@@ -58,12 +58,14 @@ def _examine(visit: Visit, fingerprints: Fingerprints | None) -> Finding:
     if page.is_drupal and reply.status != 429:
         evidence += _describe(reply, page, site)
         major, releases, unseen = name_release(site, page, fingerprints or bundled(), evidence)
-        finding = Finding("drupal", major=major, releases=releases, unseen=unseen, probed=int(time.time()))
+        finding = Finding(
+            Outcome.DRUPAL, major=major, releases=releases, unseen=unseen, probed=int(time.time())
+        )
     elif page.backdrop:
-        finding = Finding("not-drupal")
+        finding = Finding(Outcome.NOT_DRUPAL)
         evidence.append("this is Backdrop CMS, a fork of Drupal 7")
     else:
-        finding = hidden(reply, page) or Finding("not-drupal")
+        finding = hidden(reply, page) or Finding(Outcome.NOT_DRUPAL)
         if finding.outcome == "not-drupal":
             status = "" if reply.status == 200 else f" (status {reply.status})"
             evidence.append(f"no sign of Drupal in the page or its headers{status}")

@@ -6,7 +6,7 @@ from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
 
 from dropqueue.drupal.detect.signs import Page
-from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.fetch import PAGE_LIMIT, Reply
 
 MAX_RETRY_AFTER = 60.0
@@ -36,20 +36,22 @@ def hidden(reply: Reply, page: Page) -> Finding | None:
     answered = f"the site answered {status} {responses.get(status, '')}".rstrip()
     wait = _retry_after(reply.headers.get("Retry-After", ""))
     if status == 429:
-        return Finding("blocked", error=answered, retry_after=wait or 0)
+        return Finding(Outcome.BLOCKED, error=answered, retry_after=wait or 0)
     if is_challenge(reply, page):
-        return Finding("blocked", error="a firewall's challenge or refusal hides the site", retry_after=wait)
+        return Finding(
+            Outcome.BLOCKED, error="a firewall's challenge or refusal hides the site", retry_after=wait
+        )
     if status >= 500 or status == 408:
-        return Finding("unreachable", error=answered, retry_after=wait or 0)
+        return Finding(Outcome.UNREACHABLE, error=answered, retry_after=wait or 0)
     if status >= 400 and status not in (404, 410):
-        return Finding("blocked", error=answered, retry_after=wait)
+        return Finding(Outcome.BLOCKED, error=answered, retry_after=wait)
     if reply.location:
-        return Finding("blocked", error="the site redirects to install.php and shows nothing else")
+        return Finding(Outcome.BLOCKED, error="the site redirects to install.php and shows nothing else")
     if status < 200 or 300 <= status < 400:
-        return Finding("unreachable", error=f"{answered}, with no page")
+        return Finding(Outcome.UNREACHABLE, error=f"{answered}, with no page")
     # Drupal shows in a page's head, so a cut before the body leaves the question open.
     if reply.fault and len(reply.body) < PAGE_LIMIT and (page.may_be_drupal or not page.has_body):
-        return Finding("unreachable", error=reply.fault, retry_after=0)
+        return Finding(Outcome.UNREACHABLE, error=reply.fault, retry_after=0)
     return None
 
 

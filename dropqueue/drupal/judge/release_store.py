@@ -64,7 +64,7 @@ class ReleaseStore:
             except RedisAway:
                 pause = 2
             except (DropqueueError, OSError) as error:
-                log(f"Keeping the release data of {self._data.date}: {error}")
+                log.info(f"Keeping the release data of {self._data.date}: {error}")
             self._checked.set()
             time.sleep(pause)
 

@@ -1,0 +1,33 @@
+"""The options that say where Redis is, and which monitor's batch is meant."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dropqueue.batches.queue import Queue
+from dropqueue.batches.reset import Token
+from dropqueue.cli.options import FILE, option, together
+from dropqueue.queue.connection import DEFAULT_URL
+
+redis_options = together(
+    option("--redis-url", default=DEFAULT_URL, metavar="URL", help="redis://, rediss:// or unix://."),
+    option("--redis-password-file", type=FILE, help="A secret to use as the URL's password."),
+)
+
+token_options = together(
+    option("--batch-token", help="Tells a restart of the monitor from a fresh start."),
+    option("--batch-token-file", type=FILE, help="Where the monitor keeps a token of its own."),
+)
+
+
+def login(options: Mapping[str, Any]) -> tuple[str, str | None]:
+    """Redis's URL and password."""
+    file = options["redis_password_file"]
+    return options["redis_url"], (file and file.read_text("utf-8-sig", "replace").strip()) or None
+
+
+def connect(options: Mapping[str, Any]) -> Queue:
+    return Queue(*login(options))
+
+
+def batch_token(options: Mapping[str, Any]) -> Token:
+    return Token(options["batch_token"], options["batch_token_file"])

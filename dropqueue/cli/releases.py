@@ -1,0 +1,67 @@
+"""`update`, and the options that say where release data comes from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dropqueue.batches.queue import Queue
+from dropqueue.cli.connecting import connect, redis_options
+from dropqueue.cli.options import Settings, option, together
+from dropqueue.log import log
+from dropqueue.queue import RedisAway
+
+if TYPE_CHECKING:
+    from dropqueue.drupal.judge.release_store import ReleaseStore
+
+
+@dataclass
+class ReleaseSource(Settings):
+    """Where release data is fetched from, and where it is kept."""
+
+    data_dir: Path | None
+    offline: bool
+    releases_url: str | None
+    advisories_url: str | None
+
+    @property
+    def folder(self) -> Path:
+        import platformdirs
+
+        return self.data_dir or platformdirs.user_data_path("dropqueue")
+
+    def store(self, queue: Queue | None = None) -> "ReleaseStore":
+        from dropqueue.drupal.judge.release_store import ReleaseStore
+
+        urls = {"releases_url": self.releases_url, "advisories_url": self.advisories_url}
+        feeds = None if self.offline else {name: url for name, url in urls.items() if url}
+        return ReleaseStore(self.folder, feeds, queue)
+
+
+release_options = together(
+    option(
+        "--data-dir", type=click.Path(file_okay=False, path_type=Path), help="For scans and release data."
+    ),
+    option("--offline", is_flag=True, help="Contact nothing but Redis and the jobs' sites."),
+    option("--releases-url", metavar="URL", help="In place of Drupal's release feed."),
+    option("--advisories-url", metavar="URL", help="In place of OSV's query API."),
+)
+
+
+@click.command()
+@redis_options
+@release_options
+def update(**options: Any) -> None:
+    """Fetch the latest releases and advisories now."""
+    queue, releases = connect(options), ReleaseSource.of(options)
+    try:
+        queue.status()
+        store = releases.store(queue)
+    except RedisAway as error:
+        source = click.get_current_context().get_parameter_source("redis_url")
+        if source != click.core.ParameterSource.DEFAULT:  # users of `scan` have no Redis
+            log.info(f"Updating only this machine: {error}")
+        store = releases.store()
+    data = store.update()
+    click.echo(f"Data of {data.date}: {len(data.releases)} releases, {len(data.advisories)} advisories")

@@ -1,0 +1,39 @@
+"""An inventory as it travels with its job: names, versions, types and dates, and nothing else."""
+
+import datetime
+from enum import StrEnum
+
+import msgspec
+
+from dropqueue.drupal.finding import ProjectType
+
+FORMAT = 1
+
+
+class Origin(StrEnum):
+    """Where a project's code comes from, which decides the advisories that can speak of it."""
+
+    DRUPAL_ORG = "drupal.org"  # for Drupal 8 and later
+    DRUPAL_ORG_7 = "drupal.org/7"  # the same names and numbers stand for other code, so no range applies
+    OTHER = "other"  # custom code, a fork, or a git checkout that names no project
+
+
+class Package(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """One project of an inventory."""
+
+    name: str  # "webform"; with its vendor, as in "acme/webform", where that is not drupal
+    type: ProjectType
+    # As its source writes it: "8.x-1.5", "2.0.3", "1.0.0-RC1", "8.x-1.0+7-dev", "dev-1.x", "7.x-3.29".
+    # drupal.org's form is kept where a lock file has both.
+    version: str | None
+    origin: Origin = Origin.DRUPAL_ORG
+    dev: bool = False  # from packages-dev, so it may not be deployed
+
+
+class Inventory(msgspec.Struct, frozen=True, kw_only=True):
+    """What a site's owner says that it has. As JSON, it is the attachment of the site's job."""
+
+    format: int = FORMAT
+    date: datetime.date  # when its file was last written
+    core: str | None  # None where it does not say, as in a Drupal 7 lock file
+    packages: tuple[Package, ...]
