@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from dropqueue.atomic import draft_beside, replacing
 from dropqueue.errors import DropqueueError
 from dropqueue.reports import FORMATS
 from dropqueue.text import printable
@@ -43,7 +43,7 @@ def check_writable(path: Path | None) -> None:
         if path.exists() and not os.access(path, os.W_OK):
             raise OSError("it is read-only")
         if not _is_stream(path):
-            draft = _draft_beside(Path(os.path.realpath(path)))
+            draft = draft_beside(path)
             draft.touch(exist_ok=False)
             draft.unlink()
 
@@ -56,7 +56,7 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
         if path is None or _is_standard_output(path):
             opened = _standard_output()
         else:
-            opened = path.open("ab") if _is_stream(path) else _replacing(path)
+            opened = path.open("ab") if _is_stream(path) else replacing(path)
         with opened as out:
             yield out
 
@@ -68,10 +68,6 @@ def _is_standard_output(path: Path) -> bool:
 def _is_stream(path: Path) -> bool:
     """A device, a pipe or an open descriptor, which has to be written to and not replaced."""
     return str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (path.exists() and not path.is_file())
-
-
-def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".dropqueue-{os.urandom(6).hex()}.tmp")
 
 
 @contextlib.contextmanager
@@ -92,21 +88,3 @@ def _standard_output() -> Iterator[BinaryIO]:
         # Python flushes again at exit, and would print the same failure as a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    target = Path(os.path.realpath(path))  # a symbolic link stays one
-    draft = _draft_beside(target)
-    try:
-        with draft.open("xb", buffering=1 << 18) as out:
-            if target.exists():
-                shutil.copymode(target, draft)
-                with contextlib.suppress(PermissionError):
-                    os.chown(draft, target.stat().st_uid, target.stat().st_gid)
-            yield out
-            out.flush()
-            os.fsync(out.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
