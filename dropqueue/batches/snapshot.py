@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import msgspec
 
-from dropqueue.queue.connection import BatchChanged, Connection, RedisAway
+from dropqueue.errors import DropqueueError
+from dropqueue.queue.connection import Connection, RedisAway
 from dropqueue.queue.states import COMPLETED, PENDING, RUNNING
 from dropqueue.queue.status import Entry
 
@@ -22,6 +23,7 @@ class Record(msgspec.Struct):
     attempt: int
     state: str
     columns: str | None = None
+    attachment: str | None = None
     kind: str | None = None
     error: str | None = None
     errors: int = 0
@@ -59,6 +61,7 @@ def _entry(stored: bytes) -> Entry:
         record.worker,
         record.started and record.started / 1000,
         record.finished and record.finished / 1000,
+        record.attachment,
     )
 
 
@@ -103,13 +106,13 @@ class Snapshot:
             size = min(PAGE, length - first)
             page = self.redis.script("read_done", self._batch, self.revision, name, first, first + size - 1)
             if len(page) < size:
-                raise BatchChanged("another program emptied `done` while it was read; try again")
+                raise DropqueueError("another program emptied `done` while it was read; try again")
             yield from page
 
     def _waiting(self) -> Iterator[Entry]:
         for _ in range(0, self._queued, PAGE):
             page = self.redis.script("read_queue", self._copy, PAGE)
             if not page:
-                raise BatchChanged("the batch was read too slowly, and its snapshot expired; try again")
+                raise DropqueueError("the batch was read too slowly, and its snapshot expired; try again")
             for job, stored in zip(page[0::2], page[1::2], strict=True):
                 yield _entry(stored) if stored else Entry(_text(job), PENDING)

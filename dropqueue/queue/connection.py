@@ -1,16 +1,20 @@
-"""Talks to Redis: runs the Lua scripts, and turns every fault into a one-line error."""
+"""Talks to Redis: runs Lua scripts and commands, and turns every fault into a one-line error."""
 
+import math
 import os
+import re
+import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import redis
-from redis.commands.core import Script
+from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
+from redis.retry import Retry
 
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.states import TRANSITIONS
@@ -18,64 +22,82 @@ from dropqueue.queue.states import TRANSITIONS
 DEFAULT_URL = "redis://localhost:6379/0"
 FORMAT = 1
 PREFIX = "dropqueue:"
-_PASSING_REPLIES = ("BUSY", "MISCONF", "OOM", "READONLY", "MASTERDOWN")
+LUA = Path(__file__).with_name("lua")
+# Redis 6.2 wraps the error of a command inside a script, so the code may stand anywhere in the reply.
+_TRANSIENT = re.compile(r"\b(BUSY|MASTERDOWN|MISCONF|NOREPLICAS|READONLY|UNBLOCKED)\b")
 
 T = TypeVar("T")
 
 
 class RedisAway(DropqueueError):
-    """Redis did not answer. The call may or may not have taken effect."""
+    """Redis cannot serve the call for now. If it did not answer, the call may have taken effect."""
 
 
-class BatchChanged(DropqueueError):
-    """Finished jobs were moved while they were being read."""
+class RedisFull(RedisAway):
+    """Redis has reached `maxmemory`, and refused the call."""
 
 
-OnWait = Callable[[RedisAway], None]
-
-
-@cache
-def _source(name: str) -> str:
-    package = Path(__file__).parent.parent
+def _source(script: Path) -> str:
+    """The script as Redis gets it: two constants, common.lua, and then the file."""
     table = ", ".join(
         f"{state} = {{{', '.join(f'{target} = true' for target in targets)}}}"
         for state, targets in TRANSITIONS.items()
     )
     constants = f"local FORMAT, TRANSITIONS = '{FORMAT}', {{{table}}}\n"
-    files = (next(package.glob(f"*/lua/{part}.lua")) for part in ("common", name))
-    return constants + "".join(file.read_text("utf-8") for file in files)
+    return constants + (LUA / "common.lua").read_text("utf-8") + script.read_text("utf-8")
 
 
 class Connection:
-    """One set of the three lists. Nothing is sent twice unless the caller asks: see `insist`."""
+    """The way to one set of the three lists. Any number of threads may share it.
 
-    def __init__(self, url: str | None, password: str | None = None, *, lane: str = "") -> None:
-        url = url or os.environ.get("DROPQUEUE_REDIS_URL") or DEFAULT_URL
+    With a `name`, it is a separate set whose keys all start with `dropqueue:NAME:`.
+    """
+
+    def __init__(
+        self, url: str | None, password: str | None = None, *, name: str = "", lane: str = ""
+    ) -> None:
+        name = name or lane.rstrip(":")
+        if name and not re.fullmatch(r"[A-Za-z][\w-]*", name):
+            raise DropqueueError(f"a queue's name is a word that starts with a letter, not {name!r}")
+        self.url, self.password = url or os.environ.get("DROPQUEUE_REDIS_URL") or DEFAULT_URL, password
+        self._tls = self.url.startswith("rediss:")
         try:
-            self.client = redis.Redis.from_url(
-                url, password=password, socket_timeout=5, socket_connect_timeout=2, protocol=2
+            pool: Any = redis.BlockingConnectionPool.from_url(
+                self.url,
+                password=password,
+                protocol=2,
+                socket_timeout=5,
+                socket_connect_timeout=2,
+                timeout=None,  # a thread waits for a free connection, however many threads there are
+                # No retries: a command sent again after a lost reply could pop a second job. Any error closes
+                # the connection, since after a failover only a new one leads to the new primary.
+                retry=Retry(NoBackoff(), 0, (redis.RedisError,)),
+                # Python 3.13 turns this check on, and it refuses many private authorities.
+                **({"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if self._tls else {}),
             )
-            self.client.connection_pool.make_connection()  # refuses unknown options, without connecting
+            pool.make_connection()  # refuses unknown options, without connecting
         except (ValueError, TypeError, redis.RedisError):
             # The library's message may quote part of the password.
             raise DropqueueError(
                 "the Redis URL must look like redis://:PASSWORD@HOST:6379/0, rediss://... or unix:///PATH, "
                 "with special characters in the password percent-encoded"
             ) from None
-        options = self.client.connection_pool.connection_kwargs
+        self.client = redis.Redis.from_pool(pool)
+        options = pool.connection_kwargs
         self.address = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
-        self.prefix = PREFIX + lane
-        self.lists = [(self.prefix if lane else "") + name for name in ("queue", "run", "done")]
-        self._scripts: dict[str, Script] = {}
+        self.prefix = f"{PREFIX}{name}:" if name else PREFIX
+        self.lists = [(self.prefix if name else "") + word for word in ("queue", "run", "done")]
+        self._scripts: dict[Path | str, Any] = {}
         self._used: list[Any] = []  # connections that go back to the pool at the next call
 
-    def script(self, name: str, *arguments: Any) -> Any:
-        return self._guard(self._script(name), self.lists, (self.prefix, *arguments))
+    def script(self, file: Path | str, *arguments: Any) -> Any:
+        """Run a Lua file. Its KEYS are the three lists, and its ARGV the key prefix and `arguments`."""
+        return self._send(self._script(file), self.lists, (self.prefix, *arguments))
 
     def command_then_script(self, command: tuple[Any, ...], name: str, *arguments: Any) -> tuple[Any, Any]:
         """Both replies, in one round trip. The script's is None if Redis has forgotten the script."""
         script = ("EVALSHA", self._script(name).sha, len(self.lists), *self.lists, self.prefix, *arguments)
-        replies: tuple[Any, Any] = self._guard(self._send_pair, command, script)
+        replies: tuple[Any, Any] = self._send(self._send_pair, command, script)
         return replies
 
     def _send_pair(self, *commands: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -97,21 +119,38 @@ class Connection:
         finally:
             self._used.append(link)
 
-    def _script(self, name: str) -> Script:
-        if name not in self._scripts:
-            self._scripts[name] = self.client.register_script(_source(name))
-        return self._scripts[name]
+    def _script(self, file: Path | str) -> Any:
+        if file not in self._scripts:
+            path = file if isinstance(file, Path) else next(LUA.parents[1].glob(f"*/lua/{file}.lua"))
+            self._scripts[file] = self.client.register_script(_source(path))
+        return self._scripts[file]
 
     def command(self, *arguments: Any) -> Any:
-        return self._guard(self.client.execute_command, *arguments)
+        return self._send(self.client.execute_command, *arguments)
 
-    def _guard(self, send: Callable[..., Any], *arguments: Any) -> Any:
+    def refuse_eviction(self) -> None:
+        """Raise if Redis may delete jobs to make room. The `volatile-` policies leave our lists alone."""
+        asking = self.client.pipeline(transaction=False)
+        asking.info("memory")
+        [memory] = self._send(partial(asking.execute, raise_on_error=False))
+        if isinstance(memory, Exception):  # this user may not ask
+            return
+        if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy", "")).startswith("allkeys"):
+            raise DropqueueError(
+                f"Redis at {self.address} would silently delete jobs when it is full: "
+                f"its maxmemory-policy is {policy}. Set it to noeviction"
+            )
+
+    def _send(self, send: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return send(*arguments)
         except redis.AuthenticationError:
             raise DropqueueError(f"Redis at {self.address} refused the password, or wants one") from None
         except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
-            raise RedisAway(f"cannot reach Redis at {self.address}: {error}") from None
+            # No amount of waiting mends a bad certificate, or a certificate file that is missing.
+            lasting = self._tls and re.search("CERTIFICATE|UNKNOWN_CA|No such file", str(error))
+            kind = DropqueueError if lasting else RedisAway
+            raise kind(f"cannot reach Redis at {self.address}: {error}") from None
         except ValueError as error:  # such as an option of the URL that is out of range
             raise DropqueueError(f"cannot send to Redis at {self.address}: {error}") from None
         except redis.RedisError as error:
@@ -124,24 +163,35 @@ class Connection:
                 f"Redis at {self.address} holds dropqueue data of format {reply[7:]}, and this release "
                 f"reads format {FORMAT}. Nothing was changed; upgrade dropqueue"
             )
-        if reply.startswith("CHANGED"):
-            return BatchChanged("a retry, resume or reset changed the batch while it was read; try again")
-        passing = isinstance(error, redis.OutOfMemoryError | redis.ReadOnlyError) or any(
-            word in reply for word in _PASSING_REPLIES
-        )
-        return (RedisAway if passing else DropqueueError)(f"Redis at {self.address} answered: {reply}")
+        if reply.startswith("REFUSED "):  # one of our scripts, in words meant for the user
+            return DropqueueError(reply[8:])
+        if isinstance(error, redis.OutOfMemoryError) or "OOM command" in reply:
+            return RedisFull(
+                f"Redis at {self.address} is full. Raise its maxmemory, "
+                "or make room with `dropqueue batches export` and `dropqueue batches drop`"
+            )
+        transient = isinstance(error, redis.ReadOnlyError) or _TRANSIENT.search(reply)
+        return (RedisAway if transient else DropqueueError)(f"Redis at {self.address} answered: {reply}")
 
 
-def insist(call: Callable[[], T], seconds: float = 60, on_wait: OnWait | None = None) -> T:
-    """Repeat a call that is harmless to repeat until Redis answers it. `on_wait` hears the first fault."""
+def wait_out_outage(
+    call: Callable[[], T], seconds: float = 60, on_wait: Callable[[RedisAway], None] | None = None
+) -> T:
+    """Repeat a call that is harmless to repeat until Redis serves it. `on_wait` hears the first fault.
+
+    A full Redis stays full until someone acts, so only a caller that waits for ever waits for that.
+    """
     deadline = time.monotonic() + seconds
     while True:
         try:
             return call()
         except RedisAway as error:
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or (isinstance(error, RedisFull) and seconds < math.inf):
                 raise
             if on_wait:
                 on_wait(error)
                 on_wait = None
             time.sleep(0.1)
+
+
+insist = wait_out_outage

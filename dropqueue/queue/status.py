@@ -19,6 +19,7 @@ class Entry(msgspec.Struct):
     worker: str | None = None
     started: float | None = None  # Unix time
     finished: float | None = None
+    attachment: str | None = None  # the text that was added with the job; the queue does not read it
 
 
 class Counts(NamedTuple):

@@ -4,7 +4,7 @@
 
 local revision = call('HGET', META, 'revision') or ''
 if revision == ARGV[4] then return (#ARGV - 4) / 2 end
-if revision ~= ARGV[3] or batch ~= ARGV[2] then return redis.error_reply('CHANGED') end
+if revision ~= ARGV[3] or batch ~= ARGV[2] then return redis.error_reply('REFUSED another command changed the batch; try again') end
 call('HSET', META, 'revision', ARGV[4])
 call('DEL', PREFIX .. 'pace')
 
