@@ -1,27 +1,16 @@
 #!/usr/bin/env python3
 """Put each argument, and each job of a list, in the queue."""
 
-from typing import Any
+from collections.abc import Iterable
 
-import click
-
-from dropqueue import cli
-from dropqueue.batches.reset import wait_for_reset
-from dropqueue.cli.connecting import batch_token, connect, redis_options, token_options
-from dropqueue.cli.listing import ListSource, list_options
-from dropqueue.log import log
+from dropqueue import Queue, cli
+from dropqueue.cli.add import add_command
+from dropqueue.queue.adding import Job
 
 
-@click.command(help=__doc__)
-@list_options
-@redis_options
-@token_options
-def main(**options: Any) -> None:
-    queue, jobs = connect(options), ListSource.of(options).read()
-    wait_for_reset(queue, batch_token(options))
+def main(queue: Queue, jobs: Iterable[Job]) -> None:
     queue.add(jobs)  # LPUSH queue JOB
-    log.info(f"Queued {jobs.description}")
 
 
 if __name__ == "__main__":
-    cli.run(main)
+    cli.run(add_command(main))

@@ -20,6 +20,8 @@ class Queue(Lane):
     """
 
     def __init__(self, url: str | None = None, password: str | None = None, *, name: str = "") -> None:
+        if name == "tasks":
+            raise DropqueueError("the queue named tasks holds container tasks; use Tasks for those")
         super().__init__(Connection(url, password, name=name))
 
     def add(self, jobs: Iterable[Job]) -> int:

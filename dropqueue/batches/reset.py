@@ -40,6 +40,12 @@ def reset_at_start(queue: Queue, token: Token) -> None:
         log.info(set_aside(archived))
 
 
+def restore_token(queue: Queue, token: Token) -> None:
+    """Put the token back if Redis has lost its data, or `add` would wait for a reset that never comes."""
+    if token.read() and not queue.token():
+        queue.redis.command("HSETNX", queue.redis.prefix + "meta", "token", token.read())
+
+
 def set_aside(batch: Batch) -> str:
     return (
         f"Set aside {batch.finished:,} finished and {count(batch.unfinished, 'unfinished job')} "

@@ -1,22 +1,34 @@
-"""`add`."""
+"""The command line of `dropqueue add` and of monitor/add.py."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
+from dropqueue.batches.queue import Queue
 from dropqueue.batches.reset import wait_for_reset
-from dropqueue.cli.connecting import batch_token, connect, redis_options, token_options
+from dropqueue.cli.connecting import batch_token, connect, interrupt_on_sigterm, redis_options, token_options
 from dropqueue.cli.listing import ListSource, list_options
 from dropqueue.log import log
+from dropqueue.queue.adding import Job
 
 
-@click.command()
-@list_options
-@redis_options
-@token_options
-def add(**options: Any) -> None:
-    """Put jobs in the queue."""
-    queue, jobs = connect(options), ListSource.of(options).read()
-    wait_for_reset(queue, batch_token(options))
-    queue.add(jobs)
-    log.info(f"Queued {jobs.description}")
+def add_command(push: Callable[[Queue, Iterable[Job]], object] = Queue.add) -> click.Command:
+    """A command that reads the jobs that it is given, and hands them to `push`."""
+
+    @click.command()
+    @list_options
+    @redis_options
+    @token_options
+    def add(**options: Any) -> None:
+        """Put each argument, and each job of a list, in the queue."""
+        queue, jobs = connect(options), ListSource.of(options).read()
+        wait_for_reset(queue, batch_token(options))
+        interrupt_on_sigterm()
+        push(queue, jobs)
+        log.info(f"Queued {jobs.description}")
+
+    return add
+
+
+add = add_command()

@@ -1,5 +1,6 @@
 """The options that say where Redis is, and which monitor's batch is meant."""
 
+import signal
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,11 @@ def login(options: Mapping[str, Any]) -> tuple[str, str | None]:
 
 def connect(options: Mapping[str, Any]) -> Queue:
     return Queue(*login(options))
+
+
+def interrupt_on_sigterm() -> None:
+    """Treat SIGTERM as Ctrl-C, so that a command that works in steps can say how far it got."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def batch_token(options: Mapping[str, Any]) -> Token:

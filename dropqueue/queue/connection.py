@@ -37,29 +37,37 @@ class RedisFull(RedisAway):
     """Redis has reached `maxmemory`, and refused the call."""
 
 
-def _source(script: Path) -> str:
-    """The script as Redis gets it: two constants, common.lua, and then the file."""
+def _source(*files: Path | None) -> str:
+    """A script as Redis gets it: two constants, and then the text of each file."""
     table = ", ".join(
         f"{state} = {{{', '.join(f'{target} = true' for target in targets)}}}"
         for state, targets in TRANSITIONS.items()
     )
     constants = f"local FORMAT, TRANSITIONS = '{FORMAT}', {{{table}}}\n"
-    return constants + (LUA / "common.lua").read_text("utf-8") + script.read_text("utf-8")
+    return constants + "".join(file.read_text("utf-8") for file in files if file)
 
 
 class Connection:
     """The way to one set of the three lists. Any number of threads may share it.
 
     With a `name`, it is a separate set whose keys all start with `dropqueue:NAME:`.
+    `extension` is a Lua file that runs between common.lua and each script.
     """
 
     def __init__(
-        self, url: str | None, password: str | None = None, *, name: str = "", lane: str = ""
+        self,
+        url: str | None,
+        password: str | None = None,
+        *,
+        name: str = "",
+        extension: Path | None = None,
+        lane: str = "",
     ) -> None:
         name = name or lane.rstrip(":")
-        if name and not re.fullmatch(r"[A-Za-z][\w-]*", name):
-            raise DropqueueError(f"a queue's name is a word that starts with a letter, not {name!r}")
+        if name and not re.fullmatch("[a-z]+", name):
+            raise DropqueueError(f"a queue's name has only the letters a to z, not {name!r}")
         self.url, self.password = url or os.environ.get("DROPQUEUE_REDIS_URL") or DEFAULT_URL, password
+        self.name, self._extension = name, extension
         self._tls = self.url.startswith("rediss:")
         try:
             pool: Any = redis.BlockingConnectionPool.from_url(
@@ -122,7 +130,9 @@ class Connection:
     def _script(self, file: Path | str) -> Any:
         if file not in self._scripts:
             path = file if isinstance(file, Path) else next(LUA.parents[1].glob(f"*/lua/{file}.lua"))
-            self._scripts[file] = self.client.register_script(_source(path))
+            self._scripts[file] = self.client.register_script(
+                _source(LUA / "common.lua", self._extension, path)
+            )
         return self._scripts[file]
 
     def command(self, *arguments: Any) -> Any:

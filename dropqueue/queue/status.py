@@ -42,10 +42,17 @@ class Counts(NamedTuple):
 
 
 class WorkerStatus(NamedTuple):
+    """A worker, as its last heartbeat showed it."""
+
     name: str
     jobs: int
     slots: int
     silent_for: float  # seconds since its last heartbeat
+
+    @property
+    def pid(self) -> int:
+        """A worker is named HOST-PID-RANDOM."""
+        return int(self.name.split("-")[-2])
 
 
 class Status(NamedTuple):
@@ -64,6 +71,8 @@ class Status(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """The jobs from one reset to the next, as counts."""
+
     number: int
     archived: float | None  # Unix time; None for the live batch
     unfinished: int
