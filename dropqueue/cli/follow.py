@@ -12,7 +12,7 @@ import click
 from dropqueue.cli.connecting import connect, redis_options
 from dropqueue.cli.options import option
 from dropqueue.log import log, log_outage
-from dropqueue.queue.connection import insist
+from dropqueue.queue.connection import wait_out_outage
 from dropqueue.queue.status import Status
 from dropqueue.text import count, printable
 
@@ -73,7 +73,7 @@ def status(wait: bool, **options: Any) -> None:
             while now.counts.unfinished:
                 show(now)
                 time.sleep(0.1)
-                now = insist(queue.status, float("inf"), log_outage)
+                now = wait_out_outage(queue.status, float("inf"), log_outage)
     click.echo(now.counts)
     facts = [f"{now.failed:,} failed", f"{now.retrying:,} waiting for a retry", _pace(now)]
     click.echo(f"Batch {now.batch}: {', '.join(filter(None, facts))}")

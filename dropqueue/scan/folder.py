@@ -1,4 +1,4 @@
-"""Where a scan keeps its Redis data, so that an interrupted one can go on."""
+"""What scans keep under `scans/` in the data folder: Redis data to resume from, and saved rows."""
 
 import fcntl
 import hashlib
@@ -6,45 +6,77 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
-from dropqueue.inputs.job_list import Job
+from dropqueue.queue.adding import Job
+
+SAVED_REPORTS = 5
+_STAMP = "%Y-%m-%d-%H%M%S-"
 
 
 def list_digest(jobs: Iterable[Job]) -> str:
+    """Stands for the jobs and their columns. It is stored, so its form must not change."""
     digest = hashlib.blake2s()
     for job in jobs:
-        digest.update(ascii(job).encode())
+        digest.update(ascii((job, None) if isinstance(job, str) else tuple(job[:2])).encode())
     return digest.hexdigest()
 
 
+def new_report_path(parent: Path) -> Path:
+    """Make an empty file for a scan's rows that only its user can read, and remove all but the latest few."""
+    with suppress(FileNotFoundError):  # another scan is removing them too
+        for old in sorted(parent.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime)[
+            SAVED_REPORTS - 1 :
+        ]:
+            old.unlink()
+    with tempfile.NamedTemporaryFile(
+        dir=parent, prefix=time.strftime(_STAMP), suffix=".jsonl", delete=False
+    ) as file:
+        return Path(file.name)
+
+
 class ScanFolder:
-    """Locked by its scan for as long as that lives. Only its user can read it: jobs may hold passwords."""
+    """One scan's data, locked for as long as the scan runs. It is private, as jobs may hold passwords."""
+
+    # The lock does not keep out other scans of this same process, so these are listed too.
+    _in_use: ClassVar[dict[Path, "ScanFolder"]] = {}
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._lock = (path / "lock").open("w")
+        """Raises OSError if a scan is using the folder."""
+        self.path = path.resolve()
+        if self._in_use.setdefault(self.path, self) is not self:
+            raise BlockingIOError
+        self._lock = None
         try:
+            self._lock = (path / "lock").open("w")
             fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not passed on to workers
         except OSError:
-            self._lock.close()
+            self._unlock()
             raise
 
     @classmethod
     def create(cls, parent: Path) -> Self:
         parent.mkdir(parents=True, exist_ok=True)
-        return cls(Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-%H%M%S-"), dir=parent)))
+        # A killed scan that cannot be resumed leaves its folder. Only a locked folder gets a Redis log.
+        for redis_log in parent.glob("*/redis.log"):
+            if not redis_log.with_name("list").exists():
+                with suppress(OSError), cls(redis_log.parent):
+                    pass
+        return cls(Path(tempfile.mkdtemp(prefix=time.strftime(_STAMP), dir=parent)))
 
     @classmethod
-    def interrupted(cls, parent: Path, digest: str | None) -> Self | None:
+    def stopped(cls, parent: Path, digest: str | None) -> Self | None:
         """The latest scan that nobody runs; of that list, if a digest is given."""
-        for mark in sorted(parent.glob("*/list"), key=lambda path: path.stat().st_mtime, reverse=True):
-            try:
+        marks = []
+        for mark in parent.glob("*/list"):
+            with suppress(OSError):  # it has just ended
                 if digest in (None, mark.read_text()):
-                    return cls(mark.parent)
-            except OSError:
-                continue  # it is running, or has just ended
+                    marks.append((mark.stat().st_mtime, mark.parent))
+        for _, path in sorted(marks, reverse=True):
+            with suppress(OSError):  # it is running
+                return cls(path)
         return None
 
     @property
@@ -53,16 +85,16 @@ class ScanFolder:
 
     @property
     def runner(self) -> str:
-        """What ran its jobs. A script's arguments must not be resumed as addresses."""
-        return (self.path / "runner").read_text()
+        """What ran its jobs. One script's arguments must not go to another, or be probed as addresses."""
+        return (self.path / "runner").read_text(errors="surrogateescape")
 
     def mark_queued(self, digest: str, runner: str) -> None:
-        """The whole list is in Redis. Half a list must never be resumed."""
-        (self.path / "runner").write_text(runner, errors="replace")
+        """Call this once the whole list is in Redis. Half a list must never be resumed."""
+        (self.path / "runner").write_text(runner, errors="surrogateescape")
         (self.path / "list").write_text(digest)
 
     def mark_reported(self) -> None:
-        (self.path / "list").unlink()
+        (self.path / "list").unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self
@@ -70,4 +102,9 @@ class ScanFolder:
     def __exit__(self, *_: object) -> None:
         if not self.resumable:
             shutil.rmtree(self.path, ignore_errors=True)
-        self._lock.close()
+        self._unlock()
+
+    def _unlock(self) -> None:
+        if self._lock:
+            self._lock.close()
+        del self._in_use[self.path]

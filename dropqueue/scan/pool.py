@@ -1,6 +1,6 @@
-"""Worker processes on this machine, replaced when they die."""
+"""A scan's worker processes, which are replaced when they die."""
 
-import multiprocessing
+import json
 import os
 import signal
 import sys
@@ -8,87 +8,117 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.process import BaseProcess
+from dataclasses import asdict
 from typing import Self
 
 from dropqueue.batches.queue import Queue
 from dropqueue.errors import DropqueueError
-from dropqueue.log import log, log_to_stderr
+from dropqueue.log import log
 from dropqueue.queue.status import Status
+from dropqueue.scan.settings import ScanSettings
 
-_MOST_FALSE_STARTS = 5
-
-
-def _serve(work: Callable[[], None], parent: int) -> None:
-    def stop_when_orphaned() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    log_to_stderr()
-    os.setpgid(0, 0)  # Ctrl-C is for the parent, which passes it on once
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    os.dup2(2, 1)  # what a job prints must not end up in the report
-    threading.Thread(target=stop_when_orphaned, daemon=True).start()
-    try:
-        work()
-    except DropqueueError as error:
-        log.info(f"A worker gave up: {error}")
-        sys.exit(2)
+_MOST_FALSE_STARTS = 5  # for each process: deaths in a row of a worker that held no job
 
 
-class Crew:
-    """Runs `work`, which must be picklable, in `size` processes that are the queue's only workers.
+class WorkerPool:
+    """The only workers of a private queue.
 
-    Processes that run a user's code start and exit as any program does, so that its files are flushed.
-    Others are forked and killed, which is half a second faster.
+    It does without `multiprocessing`, whose new processes run the calling program's main module again.
     """
 
-    def __init__(self, queue: Queue, work: Callable[[], None], size: int, *, users_code: bool) -> None:
-        self._users_code = users_code
-        self._queue = queue
-        self._work = work
+    def __init__(self, queue: Queue, settings: ScanSettings, *, may_fork: bool) -> None:
+        self.queue = queue
+        self._settings = settings
+        self._size = settings.processes(queue.counts().unfinished)
+        # A user's function may leave files to be flushed, so its process must start and exit as programs do.
+        self._runs_users_code = bool(settings.function)
+        # A fork skips the imports, but is safe only while this process has no other thread.
+        self._fork = may_fork and not self._runs_users_code and sys.platform == "linux"
+        self._pids: set[int] = set()  # of the workers that have not been waited for
         self._false_starts = 0
-        for worker in queue.status().workers:  # those of an interrupted scan
-            queue.lease(worker.name).leave()
-        # A fork skips the imports, but is safe only now, before this process has threads.
-        fork = not users_code and sys.platform == "linux" and threading.active_count() == 1
-        self._processes = [self._start("fork" if fork else "spawn") for _ in range(size)]
-
-    def _start(self, method: str) -> BaseProcess:
-        context = multiprocessing.get_context(method)
-        process: BaseProcess = context.Process(target=_serve, args=(self._work, os.getpid()))  # type: ignore[attr-defined]
-        process.start()
-        return process
-
-    def work_until_empty(self, show: Callable[[Status], None]) -> None:
-        began = time.monotonic()
-        while (status := self._queue.status()).counts.unfinished:
-            show(status)
-            self._replace_dead()
-            time.sleep(min(0.1, 0.002 + (time.monotonic() - began) / 100))
-        for process in () if self._users_code else self._processes:
-            process.kill()  # it holds nothing now
-
-    def _replace_dead(self) -> None:
-        for place, process in enumerate(self._processes):
-            if process.is_alive():
-                continue
-            names = [worker.name for worker in self._queue.status().workers]
-            own = [name for name in names if name.split("-")[-2] == str(process.pid)]
-            held = sum(self._queue.lease(name).leave(died=True) for name in own)
-            self._false_starts = 0 if held else self._false_starts + 1
-            if self._false_starts > _MOST_FALSE_STARTS * len(self._processes):
-                raise DropqueueError(f"the workers keep dying, last with exit status {process.exitcode}")
-            self._processes[place] = self._start("spawn")
 
     def __enter__(self) -> Self:
+        for worker in self.queue.status().workers:  # those of a stopped scan
+            self.queue.lease(worker.name).leave()
+        for _ in range(self._size):
+            self._start()
+        self._fork = False
         return self
 
+    def work_until_empty(self, on_progress: Callable[[Status], None] | None = None) -> None:
+        began = time.monotonic()
+        while (status := self.queue.status()).counts.unfinished:
+            if on_progress:
+                on_progress(status)
+            self._replace_dead()
+            time.sleep(min(0.1, 0.002 + (time.monotonic() - began) / 100))
+        self._stop(signal.SIGTERM if self._runs_users_code else signal.SIGKILL)  # they hold nothing now
+
     def __exit__(self, *_: object) -> None:
-        while any(process.is_alive() for process in self._processes):
+        while self._pids:
             with suppress(KeyboardInterrupt):  # another Ctrl-C is passed on, and skips the grace period
-                for process in self._processes:
-                    process.terminate()
-                for process in self._processes:
-                    process.join()
+                self._stop(signal.SIGTERM)
+
+    def _start(self) -> None:
+        try:
+            pid = self._forked() if self._fork and threading.active_count() == 1 else self._spawned()
+        except OSError as error:
+            if not self._pids:
+                raise DropqueueError(f"cannot start a worker process: {error.strerror}") from None
+            log.warning(f"Going on with fewer worker processes: {error.strerror}")
+        else:
+            self._pids.add(pid)
+
+    def _forked(self) -> int:
+        from dropqueue.scan.worker_process import serve
+
+        parent = os.getpid()
+        if pid := os.fork():
+            return pid
+        try:
+            os.setpgid(0, 0)  # Ctrl-C is for the parent, which passes it on once
+            os._exit(serve(self.queue.redis.url, parent, self._settings))
+        except Exception:
+            log.exception("A worker crashed")
+        finally:
+            os._exit(1)  # never go on into the parent's code
+
+    def _spawned(self) -> int:
+        from dropqueue.scan.worker_process import ARGUMENTS
+
+        arguments = [self.queue.redis.url, os.getpid(), asdict(self._settings)]
+        # The child looks for modules where this process does, however its path was put together.
+        program = (
+            f"import runpy, sys; sys.path[:] = {list(map(str, sys.path))!a}; "
+            "runpy.run_module('dropqueue.scan.worker_process', run_name='__main__')"
+        )
+        return os.posix_spawn(
+            sys.executable,
+            [sys.executable, "-P", "-c", program],
+            {**os.environ, ARGUMENTS: json.dumps(arguments, default=os.fspath)},
+            file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
+            setpgroup=0,
+        )
+
+    def _replace_dead(self) -> None:
+        for pid in list(self._pids):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if not ended:
+                continue
+            self._pids.remove(pid)
+            own = [worker.name for worker in self.queue.status().workers if f"-{pid}-" in worker.name]
+            held = sum(self.queue.lease(name).leave(died=True) for name in own)
+            self._false_starts = 0 if held else self._false_starts + 1
+            if self._false_starts > _MOST_FALSE_STARTS * self._size:
+                code = os.waitstatus_to_exitcode(status)
+                raise DropqueueError(f"the workers keep dying, last with exit status {code}")
+            self._start()
+
+    def _stop(self, how: signal.Signals) -> None:
+        for pid in self._pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, how)
+        for pid in list(self._pids):
+            with suppress(ChildProcessError):  # Ctrl-C came just after it was last waited for
+                os.waitpid(pid, 0)
+            self._pids.remove(pid)

@@ -1,0 +1,56 @@
+"""One worker process of a scan. The pool either forks and calls `serve`, or runs this module."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+
+from dropqueue.batches.queue import Queue
+from dropqueue.errors import DropqueueError
+from dropqueue.log import log, log_to_stderr
+from dropqueue.scan.settings import ScanSettings
+from dropqueue.worker import Worker
+from dropqueue.worker.signals import stop_on_signals
+
+# The arguments of `serve` come in this variable, since other users can read a command line.
+ARGUMENTS = "DROPQUEUE_SCAN_WORKER"
+# No Bash worker can reach a private Redis, so a job in `run` that has no owner is always a lost one.
+_STRAY_AFTER = 3
+
+
+def serve(url: str, parent: int, settings: ScanSettings) -> int:
+    """Work until stopped or until the parent has gone. Returns the exit status."""
+
+    def stop_when_orphaned() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    log_to_stderr()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.dup2(2, 1)  # what a job prints must not end up in the report
+    try:
+        threading.Thread(target=stop_when_orphaned, daemon=True).start()
+        worker = Worker(
+            Queue(url),
+            settings.runner(),
+            concurrency=settings.concurrency,
+            retries=settings.retries,
+            per_host=settings.per_host or 8,
+            grace=settings.grace,
+            quiet=True,
+            stray_after=_STRAY_AFTER,
+        )
+        stop_on_signals(worker)
+        worker.run()
+    except (DropqueueError, RuntimeError) as error:  # Python raises the latter when threads run out
+        log.warning(f"A worker gave up: {error}")
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    url, parent, fields = json.loads(os.environ.pop(ARGUMENTS))
+    sys.exit(serve(url, parent, ScanSettings(**fields)))
