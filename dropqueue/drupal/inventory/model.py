@@ -1,6 +1,7 @@
 """An inventory as it travels with its job: names, versions, types and dates, and nothing else."""
 
 import datetime
+import re
 from enum import StrEnum
 
 import msgspec
@@ -8,6 +9,16 @@ import msgspec
 from dropqueue.drupal.finding import ProjectType
 
 FORMAT = 1
+
+# Nothing else is taken from a file, so a list that names some other file cannot make a report show it.
+NAME = re.compile(r"[\w.-]{1,100}(?:/[\w.-]{1,100})?", re.ASCII)
+_VERSION = re.compile(r"(?:v?\d|dev-)[\w.+/#-]{0,100}", re.ASCII)
+
+
+def version_in(value: object) -> str | None:
+    """`value` if it has the shape of a version. Info files also hold placeholders such as VERSION."""
+    text = str(value).strip()
+    return text.removeprefix("v") if _VERSION.fullmatch(text) else None
 
 
 class Origin(StrEnum):
@@ -28,6 +39,8 @@ class Package(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     version: str | None
     origin: Origin = Origin.DRUPAL_ORG
     dev: bool = False  # from packages-dev, so it may not be deployed
+    # True for a second copy of a project on disk, and for a name that may be only a submodule's.
+    unsure: bool = False
 
 
 class Inventory(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,3 +50,7 @@ class Inventory(msgspec.Struct, frozen=True, kw_only=True):
     date: datetime.date  # when its file was last written
     core: str | None  # None where it does not say, as in a Drupal 7 lock file
     packages: tuple[Package, ...]
+
+
+# What a reader finds: core's version, and the projects.
+Contents = tuple[str | None, list[Package]]

@@ -1,0 +1,46 @@
+"""Reads the output of `drush pm:list --format=json`."""
+
+from pathlib import PurePosixPath
+
+import msgspec
+
+from dropqueue.drupal.finding import ProjectType
+from dropqueue.drupal.inventory.extensions import Extension, projects_of
+from dropqueue.drupal.inventory.model import Contents, Package, version_in
+
+
+class DrushRow(msgspec.Struct):
+    """One extension. Older releases of Drush leave out `project` and `path` unless they are asked for."""
+
+    version: str | float | None
+    project: str | None = None
+    type: str | None = None
+    path: str | None = None
+
+
+def read_drush(rows: dict[str, DrushRow]) -> Contents:
+    """Disabled extensions count too, as in a lock file: their code is on the server."""
+    core = version_in(rows["system"].version) if "system" in rows else None
+    names_projects = any(row.project is not None for row in rows.values())
+    extensions = []
+    for name, row in rows.items():
+        version, folder = version_in(row.version), PurePosixPath(row.path or "")
+        if row.project == "drupal" or folder.parts[:1] == ("core",):
+            core = core or version
+        elif row.project or not core or version != core:  # otherwise it is core's, as its version shows
+            project = (row.project or "") if names_projects or not version else name
+            kind = ProjectType.THEME if (row.type or "").lower() == "theme" else ProjectType.MODULE
+            extensions.append(Extension(name, kind, version, project, folder))
+    packages = projects_of(extensions, seven=(core or "").startswith(("6.", "7.")))
+    return core, packages if names_projects else _doubt_submodules(packages)
+
+
+def _doubt_submodules(packages: list[Package]) -> list[Package]:
+    """Where webform and webform_ui have one version, the second is probably part of the first."""
+    known = {(package.name, package.version) for package in packages}
+
+    def has_parent(package: Package) -> bool:
+        words = package.name.split("_")
+        return any(("_".join(words[:end]), package.version) in known for end in range(1, len(words)))
+
+    return [msgspec.structs.replace(package, unsure=has_parent(package)) for package in packages]
