@@ -10,7 +10,7 @@ from dropqueue.drupal.detect.naming import name_release
 from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.signs import Page
 from dropqueue.drupal.detect.site import MAIN_SCRIPTS, Site
-from dropqueue.drupal.finding import Finding, Outcome
+from dropqueue.drupal.finding import Basis, Finding, Outcome
 from dropqueue.fetch import FetchError, InvalidAddress, Reply, Visit, parse_address
 
 _SIGNS_SHOWN = 2
@@ -61,6 +61,12 @@ def _examine(visit: Visit, fingerprints: Fingerprints | None) -> Finding:
         finding = Finding(
             Outcome.DRUPAL, major=major, releases=releases, unseen=unseen, probed=int(time.time())
         )
+        finding.installation = site.url
+        if releases:
+            stated = " says " in evidence[-1] and "conflict" not in evidence[-1]
+            finding.basis = Basis.STATED if stated else Basis.FILES
+        if site.fault and (len(releases) != 1 or ".." in releases[0] or unseen):
+            finding.cut_short, finding.retry_after = site.fault, 1
     elif page.backdrop:
         finding = Finding(Outcome.NOT_DRUPAL)
         evidence.append("this is Backdrop CMS, a fork of Drupal 7")

@@ -35,6 +35,7 @@ class Site:
         self._visit = visit
         self._replies: dict[str, Reply | None] = {}
         self._throttled = False
+        self.fault: str | None = None
         # Drupal lets caches keep its files for up to a year, and itself gets past them with a new query.
         self._query = "?" + secrets.token_hex(4)
 
@@ -59,6 +60,8 @@ class Site:
         with suppress(FetchError):
             reply = self._visit.get(url, limit=limit, allow=same_file)
             self._throttled = reply.status == 429
+            if reply.status in (429, 503):
+                self.fault = f"the site answered {reply.status}"
             return None if reply.location else reply
         return None
 
