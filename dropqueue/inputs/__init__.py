@@ -1,4 +1,4 @@
-"""The one reader of job lists: arguments, text, CSV and xlsx."""
+"""The one reader of job lists: arguments, text, CSV, JSON and xlsx."""
 
 from dropqueue.inputs.job_list import JobList, read_jobs
 

@@ -2,7 +2,7 @@
 
 import re
 
-Row = tuple[int, list[str]]  # its number in the file, and its cells without surrounding spaces
+CellRow = tuple[int, list[str]]  # its number in the file, and its cells without surrounding spaces
 
 _HOST = re.compile(
     r"""
@@ -27,6 +27,15 @@ _ADDRESS_NAME = re.compile(
     """,
     re.VERBOSE,
 )
+_PLACEHOLDER = re.compile(
+    r"""
+    [\[(<]? (?: tb[acd] | n\.?/?a\.? | \#n/a | none | null | nil | no | unknown | pending | to[ ]?do | x{1,4}
+      | not[ ](?:applicable|available|known|live|yet) | no[ ](?:web[ ]?)?(?:site|url) | coming[ ]soon
+      | to[ ]be[ ](?:announced|confirmed|decided|determined) | [-\u2013\u2014?.]{1,4} | https?:// ) [\])>.?]?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_ADDRESS_WORD = re.compile(r"url|uri|domain|host|site|link|address|fqdn", re.IGNORECASE)
 _REMARK = re.compile(r"(\S+)\s+#")
 # Not the "#" over a column of row numbers, a ticket's "#12" or Excel's "#N/A".
 _NO_COMMENT = re.compile(r"#\d*|#N/A|#[A-Z/0]{3,6}[!?]")
@@ -49,6 +58,18 @@ def is_address(cell: str) -> bool:
         if not host or _FILE_ENDING.fullmatch(host["ending"] or ""):
             return False
     return bool(_AFTER_HOST.match(cell, host.end()))
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether `cell` says that there is nothing yet, as "TBD" and "n/a" do."""
+    return len(cell) < 20 and bool(_PLACEHOLDER.fullmatch(cell))
+
+
+def may_be_heading(cell: str) -> bool:
+    """Whether `cell`, standing above addresses, is more like a heading than like an intranet's host name."""
+    if not re.fullmatch(r"[\w ()/:-]{1,60}", cell) or is_address(cell):
+        return False
+    return bool(_ADDRESS_WORD.search(cell)) or not re.fullmatch(r"[a-z0-9/:-]+", cell)
 
 
 def without_remark(line: str) -> str:

@@ -1,70 +1,75 @@
 """Reads and checks all input first, so that a bad list queues nothing."""
 
-import io
-import marshal
+import tempfile
 import weakref
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import IO
+from pathlib import Path
+
+import msgspec
 
 from dropqueue.errors import DropqueueError
+from dropqueue.inputs.cells import is_address, is_placeholder, names_addresses
+from dropqueue.inputs.files import ListFile
+from dropqueue.inputs.layout import SAMPLE_ROWS
+from dropqueue.inputs.notes import Listed, Notes
+from dropqueue.inputs.site_columns import Inventories, with_iso_date
 from dropqueue.text import MAX_JOB_BYTES, count, printable
 
-Job = tuple[str, dict[str, str] | None]  # with the other cells of its row
-
-_BATCH = 200
+# A job, the other cells of its row, and its inventory as JSON. `Queue.add` takes these.
+Checked = tuple[str, dict[str, str] | None, str | None]
 
 
 class JobList:
     """Checked jobs, kept in a temporary file once there are many. It can be iterated more than once."""
 
-    def __init__(self, jobs: Iterable[Job], store: IO[bytes]) -> None:
+    def __init__(self, jobs: Iterable[Checked]) -> None:
         self.count = 0
+        self.columns: dict[str, str] = {}  # its keys are the list's headings
         self.description = ""
-        self._store = store
-        self._sizes: list[int] = []
-        weakref.finalize(self, store.close)
+        self._store = tempfile.SpooledTemporaryFile(max_size=2_000_000)  # noqa: SIM115
+        weakref.finalize(self, self._store.close)
         jobs = iter(jobs)
-        while batch := list(islice(jobs, _BATCH)):
-            self._sizes.append(store.write(marshal.dumps(batch)))
+        while batch := list(islice(jobs, 200)):
+            self._store.write(msgspec.json.encode(batch) + b"\n")
             self.count += len(batch)
+            for _, cells, _ in batch:
+                self.columns.update(cells or ())
 
-    def __iter__(self) -> Iterator[Job]:
-        offset = 0
-        for size in self._sizes:
-            self._store.seek(offset)
-            offset += size
-            yield from marshal.loads(self._store.read(size))
+    def __iter__(self) -> Iterator[Checked]:
+        self._store.seek(0)
+        for batch in self._store:
+            yield from msgspec.json.decode(batch, type=list[Checked])
 
 
 def read_jobs(
-    arguments: Sequence[str], file: str | None, *, column: str | None = None, unique: bool = False
+    arguments: Sequence[str],
+    file: str | None,
+    *,
+    column: str | None = None,
+    sheet: str | None = None,
+    unique: bool = False,
+    inventories: Sequence[str] = (),
+    of_sites: bool | None = None,
 ) -> JobList:
-    """The `arguments` exactly as given, then the jobs in `file`, which is "-" for standard input."""
-    for number, argument in enumerate(arguments, 1):
-        if not argument:
-            raise DropqueueError(f"argument {number} is empty")
-        if argument.encode(errors="replace").decode() != argument:
-            raise DropqueueError(f"argument {number} is not UTF-8 text")
-        check_length(argument, f"argument {number}")
-    jobs: Iterable[Job] = ((argument, None) for argument in arguments)
-    notes = Notes()
+    """The `arguments` exactly as given, then the jobs in `file`, which is "-" for standard input.
 
+    `inventories` holds one path for all the arguments, or one for each. `of_sites` says whether the jobs
+    go to the probe, where the caller knows.
+    """
+    notes = Notes()
+    jobs: Iterable[Checked] = _from_arguments(arguments, inventories)
     if file is None:
-        if column is not None:
-            raise DropqueueError("--column needs a list; name one with -f")
+        if column is not None or sheet is not None:
+            raise DropqueueError(f"--{'column' if sheet is None else 'sheet'} needs a list; name one with -f")
         if not arguments:
             raise DropqueueError("no jobs: give them as arguments, or in a file with -f")
-        found = JobList(_without_repeats(jobs, notes) if unique else jobs, io.BytesIO())
+        found = JobList(_without_repeats(jobs, notes) if unique else jobs)
     else:
-        from dropqueue.inputs.files import read_file, scratch_file
-
-        name = "standard input" if file == "-" else file
-        notes.source = name
-        jobs = chain(jobs, read_file(file, column, notes))
+        name = notes.source = "standard input" if file == "-" else file
+        jobs = chain(jobs, _from_file(ListFile(file, column, sheet, of_sites), notes))
         try:
-            found = JobList(_without_repeats(jobs, notes) if unique else jobs, scratch_file())
+            found = JobList(_without_repeats(jobs, notes) if unique else jobs)
         except OSError as error:
             raise DropqueueError(printable(f"cannot read {name}: {error.strerror or error}")) from None
         except DropqueueError as error:
@@ -79,46 +84,65 @@ def read_jobs(
     return found
 
 
-def check_length(job: str, where: str) -> None:
+def _from_arguments(arguments: Sequence[str], paths: Sequence[str]) -> list[Checked]:
+    if paths and (not arguments or len(paths) not in (1, len(arguments))):
+        raise DropqueueError(
+            "give --inventory once for all the sites in the arguments, or once for each; "
+            "a list names its inventories in a column Inventory"
+        )
+    inventories = Inventories(Path())
+    jobs: list[Checked] = []
+    for number, argument in enumerate(arguments, 1):
+        place = f"argument {number}"
+        if not argument:
+            raise DropqueueError(f"{place} is empty")
+        if argument.encode(errors="replace").decode() != argument:
+            raise DropqueueError(f"{place} is not UTF-8 text")
+        _check_length(argument, place)
+        jobs.append(
+            (argument, None, inventories.read(paths[(number - 1) % len(paths)], place) if paths else None)
+        )
+    inventories.check()
+    return jobs
+
+
+def _from_file(file: ListFile, notes: Notes) -> Iterator[Checked]:
+    listed: Iterator[Listed] = file.read(notes)
+    first = list(islice(listed, SAMPLE_ROWS))
+    # For a script, "none" is an argument like any other, and "Inventory" a column like any other.
+    of_sites = file.of_sites
+    if of_sites is None:
+        of_sites = names_addresses(notes.heading) or any(is_address(job) for job, _, _ in first)
+    inventories = Inventories(Path() if file.name == "-" else Path(file.name).parent)
+    for job, cells, place in chain(first, listed):
+        if len(job) > MAX_JOB_BYTES // 4:  # a character takes four bytes at most
+            _check_length(job, place)
+        if not notes.unicode and not job.isascii() and (of_sites or is_address(job)):
+            raise DropqueueError(
+                f"{place} has an address with accents, but the file is not Unicode, so its letters are "
+                'unsure; save it as "CSV UTF-8" or .xlsx'
+            )
+        if not of_sites:
+            yield job, cells, None
+        elif is_placeholder(job):
+            notes.skip("row", "with a placeholder for an address", f"{job} in {place}")
+        elif cells:
+            yield job, with_iso_date(cells, place), inventories.of_row(cells, place)
+        else:
+            yield job, None, None
+    inventories.check()
+
+
+def _check_length(job: str, place: str) -> None:
     if len(job.encode(errors="replace")) > MAX_JOB_BYTES:
-        raise DropqueueError(f"{where} is longer than the {MAX_JOB_BYTES:,} bytes that a job may have")
+        raise DropqueueError(f"{place} is longer than the {MAX_JOB_BYTES:,} bytes that a job may have")
 
 
-class Notes:
-    """Where the jobs came from, and all that was left out."""
-
-    _EXAMPLES = 5
-
-    def __init__(self) -> None:
-        self.source = ""
-        self.repeats = 0
-        self._counts: dict[tuple[str, str], int] = defaultdict(int)
-        self._places: dict[tuple[str, str], list[str]] = defaultdict(list)
-
-    def skip(self, noun: str, reason: str, place: str) -> None:
-        self._counts[noun, reason] += 1
-        if self._counts[noun, reason] <= self._EXAMPLES:
-            self._places[noun, reason].append(place)
-
-    def remarks(self) -> Iterator[str]:
-        for (noun, reason), number in self._counts.items():
-            places = ", ".join(self._places[noun, reason]) + (", ..." if number > self._EXAMPLES else "")
-            yield f"skipped {count(number, noun)} {reason} ({places})"
-        if self.repeats:
-            yield f"skipped {count(self.repeats, 'repeat')}"
-
-
-def _without_repeats(jobs: Iterable[Job], notes: Notes) -> Iterator[Job]:
-    from hashlib import blake2s
-
-    # Digests packed end to end take 20 MB for a million jobs; a set of the jobs takes over 100.
-    buckets: dict[bytes, bytes] = {}
+def _without_repeats(jobs: Iterable[Checked], notes: Notes) -> Iterator[Checked]:
+    seen: set[str] = set()
     for job in jobs:
-        digest = blake2s(job[0].encode(errors="surrogatepass")).digest()
-        key, mark = digest[:2], digest[2:14]
-        bucket = buckets.get(key, b"")
-        if mark in bucket:
+        if job[0] in seen:
             notes.repeats += 1
         else:
-            buckets[key] = bucket + mark
+            seen.add(job[0])
             yield job

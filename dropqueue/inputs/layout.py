@@ -4,11 +4,21 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dropqueue.errors import DropqueueError
-from dropqueue.inputs.cells import Row, address_in, is_address, letter, names_addresses, plain_name
+from dropqueue.inputs.cells import (
+    CellRow,
+    address_in,
+    is_address,
+    is_placeholder,
+    letter,
+    may_be_heading,
+    names_addresses,
+    plain_name,
+)
 from dropqueue.text import mask_job
 
 SAMPLE_ROWS = 200
 MAX_COLUMNS = 1000
+WHOLE_LINES = "0"  # as a --column
 _TITLE_ROWS = 30
 
 
@@ -18,6 +28,8 @@ class NoColumn(DropqueueError):
 
 @dataclass
 class Layout:
+    """Where a table's header is, and which of its columns holds the jobs."""
+
     header_row: int  # 0 where there is none; the rows above it are titles
     headings: list[str]
     column: int
@@ -34,26 +46,56 @@ def cell_at(cells: list[str], index: int) -> str:
     return cells[index] if index < len(cells) else ""
 
 
-def find_layout(sample: list[Row], wanted: str | None) -> Layout:
+def find_layout(sample: list[CellRow], wanted: str | None) -> Layout:
     """`sample` has neither blank rows nor comments. `wanted` is a heading, a letter or a number."""
     number, headings = find_header(sample, wanted)
-    rows = [cells for row, cells in sample if row > number]
-    width = max((len(cells) for row, cells in sample if row >= number), default=0)
-    if width > MAX_COLUMNS:
-        raise DropqueueError(f"a table may have at most {MAX_COLUMNS:,} columns")
-    column = _guess(headings, rows) if wanted is None else _look_up(wanted, headings, width)
+    column = choose_column(headings, [cells for row, cells in sample if row > number], wanted)
     heading = cell_at(headings, column)
     if not (any(map(names_addresses, headings)) or _is_wanted(heading, wanted)) and (
         not heading or (heading.islower() and not "".join(headings).islower())
     ):
         number, headings = 0, []  # that was a row with no address, or with an intranet name
+    if not number and all(sum(map(bool, cells)) == 1 for _, cells in sample):
+        number, headings = lone_heading(sample, is_spreadsheet=True)
     return Layout(number, headings, column)
 
 
-def find_header(sample: list[Row], wanted: str | None) -> Row:
+def choose_column(
+    headings: list[str], rows: list[list[str]], wanted: str | None, *, must_be_addresses: bool = False
+) -> int:
+    """The index of the column that `wanted` names, or else of the one that holds the addresses."""
+    width = max(map(len, [headings, *rows]))
+    if width > MAX_COLUMNS:
+        raise DropqueueError(f"a table may have at most {MAX_COLUMNS:,} columns")
+    if wanted is not None:
+        return _look_up(wanted, headings, width)
+    # "TBD" says nothing about what its column holds.
+    rows = [["" if is_placeholder(cell) else cell for cell in cells] for cells in rows]
+    column = _guess(headings, rows)
+    if must_be_addresses and column not in address_columns(rows):
+        raise NoColumn(f"no key looks like web addresses; {_advice(headings, list(range(width)))}")
+    return column
+
+
+def lone_heading(sample: list[CellRow], *, is_spreadsheet: bool) -> CellRow:
+    """The heading of a list's only column, where it is none that we know, or else row 0."""
+    cells = [address_in(next(filter(None, row[1]), "")) for row in sample]
+    top = next((index for index, cell in enumerate(cells) if is_address(cell)), 0)
+    if not 0 < top <= _TITLE_ROWS or not address_columns([[cell] for cell in cells[top:]]):
+        return 0, []
+    # A spreadsheet's column nearly always has a heading. A bare word there is a host only among others.
+    only_word = top == 1 and all(is_address(cell) or is_placeholder(cell) for cell in cells[top:])
+    if is_spreadsheet and only_word and cells[0].isalnum() and not is_placeholder(cells[0]):
+        return sample[0]
+    headings = [row for row, cell in zip(sample[:top], cells, strict=False) if not is_placeholder(cell)]
+    fits = headings and all(may_be_heading(next(filter(None, row[1]))) for row in headings)
+    return headings[-1] if fits else (0, [])
+
+
+def find_header(sample: list[CellRow], wanted: str | None) -> CellRow:
     """The header, or row 0. Titles stand above it, and have fewer cells."""
     any_addresses = any(is_address(address_in(cell)) for _, cells in sample for cell in cells)
-    choices: list[tuple[tuple[bool, bool, int], Row]] = []
+    choices: list[tuple[tuple[bool, bool, int], CellRow]] = []
     fullest_with_address = 0
     only_titles_above = True
     for row in sample[:_TITLE_ROWS]:

@@ -7,31 +7,32 @@ from itertools import chain, islice
 
 from dropqueue.errors import DropqueueError
 from dropqueue.inputs.cells import (
-    Row,
+    CellRow,
     is_address,
     is_comment,
     names_addresses,
     without_remark,
 )
-from dropqueue.inputs.job_list import Job, Notes, check_length
 from dropqueue.inputs.layout import (
     MAX_COLUMNS,
     SAMPLE_ROWS,
+    WHOLE_LINES,
     Layout,
     address_columns,
     cell_at,
     find_header,
     find_layout,
+    lone_heading,
 )
-from dropqueue.inputs.shape import TABLE_SUFFIXES, WHOLE_LINES, fit, is_table
+from dropqueue.inputs.notes import Listed, Notes
+from dropqueue.inputs.shape import TABLE_SUFFIXES, fit, is_table
 from dropqueue.inputs.tabular import table_jobs, take_sample
-from dropqueue.text import MAX_JOB_BYTES
 
 _DELIMITERS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 
 
-def read_lines(lines: Iterator[str], suffix: str, column: str | None, notes: Notes) -> Iterator[Job]:
+def read_lines(lines: Iterator[str], suffix: str, column: str | None, notes: Notes) -> Iterator[Listed]:
     if column == WHOLE_LINES:
         return _plain(lines, 0)
     head = _head(lines)
@@ -56,6 +57,10 @@ def read_lines(lines: Iterator[str], suffix: str, column: str | None, notes: Not
         find_layout(sample, column)
     elif not (suffix in TABLE_SUFFIXES or address_columns([cells for row, cells in sample if row > number])):
         number = 0  # for a script, "url" is an argument like any other
+    if not number:
+        number, headings = lone_heading(sample, is_spreadsheet=suffix in TABLE_SUFFIXES)
+        if number:
+            notes.skip("line", "taken for a heading", f"line {number}")
     if number:
         notes.source = f"column {headings[0]}"
         for title, _ in sample:
@@ -76,7 +81,7 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _plain(lines: Iterable[str], skip: int) -> Iterator[Job]:
+def _plain(lines: Iterable[str], skip: int) -> Iterator[Listed]:
     for number, line in enumerate(islice(lines, skip, None), skip + 1):
         job = line.strip()
         if "#" in job:
@@ -84,9 +89,7 @@ def _plain(lines: Iterable[str], skip: int) -> Iterator[Job]:
                 continue
             job = without_remark(job)
         if job:
-            if len(job) > MAX_JOB_BYTES // 4:
-                check_length(job, f"line {number}")
-            yield _unquoted(job) if job[0] == '"' else job, None
+            yield _unquoted(job) if job[0] == '"' else job, None, f"line {number}"
 
 
 def _unquoted(line: str) -> str:
@@ -96,7 +99,7 @@ def _unquoted(line: str) -> str:
     return inner if quoted and (is_address(inner) or names_addresses(inner)) else line
 
 
-def _rows(lines: Iterable[str], delimiter: str, check: bool = True) -> Iterator[Row]:
+def _rows(lines: Iterable[str], delimiter: str, check: bool = True) -> Iterator[CellRow]:
     record: list[str] = []
 
     def feed() -> Iterator[str]:
@@ -121,7 +124,7 @@ def _rows(lines: Iterable[str], delimiter: str, check: bool = True) -> Iterator[
             raise DropqueueError(f"line {number} has a quote that is not closed, or a huge cell") from None
 
 
-def _aligned(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
+def _aligned(rows: Iterable[CellRow], layout: Layout) -> Iterator[CellRow]:
     """Refuses a row in which an unquoted delimiter may have cut or moved the address."""
     width = len(layout.headings) if len(layout.headings) > 1 else MAX_COLUMNS
     for number, cells in rows:

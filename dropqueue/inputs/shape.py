@@ -3,14 +3,13 @@
 from collections import Counter
 
 from dropqueue.errors import DropqueueError
-from dropqueue.inputs.cells import Row, is_address, names_addresses, without_remark
-from dropqueue.inputs.layout import address_columns, find_header
+from dropqueue.inputs.cells import CellRow, is_address, names_addresses, without_remark
+from dropqueue.inputs.layout import WHOLE_LINES, address_columns, find_header
 
-WHOLE_LINES = "0"  # as a --column
 TABLE_SUFFIXES = (".csv", ".tsv")
 
 
-def fit(sample: list[Row], column: str | None) -> tuple[bool, int, int]:
+def fit(sample: list[CellRow], column: str | None) -> tuple[bool, int, int]:
     """How well a delimiter fits: it shows a header, sets addresses apart, gives rows of one width."""
     split = [cells for _, cells in sample if len(cells) > 1]
     widths = Counter(map(len, split))
@@ -21,7 +20,9 @@ def fit(sample: list[Row], column: str | None) -> tuple[bool, int, int]:
     )
 
 
-def is_table(sample: list[Row], lines: list[str], delimiter: str, suffix: str, column: str | None) -> bool:
+def is_table(
+    sample: list[CellRow], lines: list[str], delimiter: str, suffix: str, column: str | None
+) -> bool:
     """`sample` is `lines` split at `delimiter`. Raises where both readings make sense."""
     number, headings = find_header(sample, column)
     rows, split, urls = [], 0, 0

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from unicodedata import normalize
 
-from dropqueue.inputs.cells import Link, Row, address_in, is_address, is_comment, letter
-from dropqueue.inputs.job_list import Job, Notes, check_length
+from dropqueue.inputs.cells import CellRow, Link, address_in, is_address, is_comment, letter
 from dropqueue.inputs.layout import MAX_COLUMNS, SAMPLE_ROWS, Layout, cell_at
-from dropqueue.text import MAX_JOB_BYTES
+from dropqueue.inputs.notes import Listed, Notes
 
 
-def take_sample(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:
+def take_sample(rows: Iterable[CellRow]) -> tuple[list[CellRow], Iterator[CellRow]]:
     """The first rows that are not comments, and then all the filled rows again."""
     filled = (row for row in rows if any(row[1]))
-    seen: list[Row] = []
-    sample: list[Row] = []
+    seen: list[CellRow] = []
+    sample: list[CellRow] = []
     for row in filled:
         seen.append(row)
         if not is_comment(row[1]):
@@ -25,9 +24,9 @@ def take_sample(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:
     return sample, chain(seen, filled)
 
 
-def table_jobs(rows: Iterable[Row], layout: Layout, notes: Notes, place: str) -> Iterator[Job]:
+def table_jobs(rows: Iterable[CellRow], layout: Layout, notes: Notes, place: str) -> Iterator[Listed]:
     """`place` is what stands before a row's number in a message."""
-    names = _names(layout.headings)
+    names, notes.heading = _names(layout.headings), layout.heading
     blank = {names[i]: "" for i, heading in enumerate(layout.headings) if heading and i != layout.column}
     for number, cells in rows:
         if number <= layout.header_row or cells == layout.headings:  # files that were joined repeat it
@@ -40,13 +39,11 @@ def table_jobs(rows: Iterable[Row], layout: Layout, notes: Notes, place: str) ->
         elif not job:
             notes.skip("row", "with no address", f"{place} {number}")
         else:
-            if len(job) > MAX_JOB_BYTES // 4:
-                check_length(job, f"{place} {number}")
             pairs = zip(names, cells, strict=False)
             columns = blank | {name: _usual(value) for name, value in pairs if value}
             if not isinstance(cell, Link):
                 del columns[names[layout.column]]
-            yield job, columns or None
+            yield job, columns or None, f"{place} {number}"
 
 
 def _usual(value: str) -> str:

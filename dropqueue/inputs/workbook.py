@@ -10,10 +10,10 @@ from typing import IO, Any, NamedTuple
 import openpyxl
 
 from dropqueue.errors import DropqueueError
-from dropqueue.inputs.cells import Link, Row, address_in, is_address, names_addresses
+from dropqueue.inputs.cells import CellRow, Link, address_in, is_address, names_addresses
 from dropqueue.inputs.hyperlinks import find_links
-from dropqueue.inputs.job_list import Job, Notes
 from dropqueue.inputs.layout import MAX_COLUMNS, Layout, NoColumn, cell_at, find_layout
+from dropqueue.inputs.notes import Listed, Notes
 from dropqueue.inputs.tabular import table_jobs, take_sample
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -24,21 +24,21 @@ _MAX_RATIO = 100  # real sheets unpack to 5 to 30 times their size
 class _Sheet(NamedTuple):
     title: str
     layout: Layout
-    rows: Iterator[Row]
+    rows: Iterator[CellRow]
     likelihood: int  # 2 where the column has addresses, plus 1 where its heading says so
 
 
-def read_workbook(stream: IO[bytes], column: str | None, notes: Notes) -> Iterator[Job]:
+def read_workbook(stream: IO[bytes], column: str | None, sheet: str | None, notes: Notes) -> Iterator[Listed]:
     try:
         with zipfile.ZipFile(stream) as archive, warnings.catch_warnings(action="ignore"):
             _check(archive)
             with closing(
                 openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             ) as book:
-                sheets = _choose(book.worksheets, archive, column, notes)
+                sheets = _choose(_wanted(book.worksheets, sheet, notes), archive, column, notes)
                 for title, layout, rows, _ in sheets:
-                    for job, columns in table_jobs(rows, layout, notes, f"{title} row"):
-                        yield job, {"Sheet": title, **(columns or {})} if len(sheets) > 1 else columns
+                    for job, columns, place in table_jobs(rows, layout, notes, f"{title} row"):
+                        yield job, {"Sheet": title, **(columns or {})} if len(sheets) > 1 else columns, place
     except DropqueueError:
         raise
     except Exception:  # openpyxl lets through whatever a damaged part makes its parsers raise
@@ -57,15 +57,27 @@ def _check(archive: zipfile.ZipFile) -> None:
         raise DropqueueError(f"this workbook unpacks to {size:,} bytes, too much to read; save it as CSV")
 
 
+def _wanted(worksheets: list[Any], name: str | None, notes: Notes) -> list[Any]:
+    """The sheet that --sheet gives by its name or number, or else all the visible ones."""
+    if name is None:
+        for worksheet in worksheets:
+            if worksheet.sheet_state != "visible":
+                notes.skip("sheet", "hidden in the workbook", worksheet.title)
+        return [worksheet for worksheet in worksheets if worksheet.sheet_state == "visible"]
+    found = [one for one in worksheets if one.title.strip().casefold() == name.strip().casefold()]
+    found += [one for number, one in enumerate(worksheets, 1) if str(number) == name.strip()]
+    if not found:
+        titles = ", ".join(worksheet.title for worksheet in worksheets)
+        raise DropqueueError(f"there is no sheet {name}; choose one with --sheet: {titles}")
+    return found[:1]
+
+
 def _choose(
     worksheets: list[Any], archive: zipfile.ZipFile, column: str | None, notes: Notes
 ) -> list[_Sheet]:
     """The sheets that hold the list, as opposed to notes and look-up tables."""
     titles, sheets, failures = [], [], []
     for worksheet in worksheets:
-        if worksheet.sheet_state != "visible":
-            notes.skip("sheet", "hidden in the workbook", worksheet.title)
-            continue
         sample, rows = take_sample(_rows(worksheet, archive))
         if not sample:
             continue
@@ -94,7 +106,8 @@ def _choose(
     return list(chosen.values())
 
 
-def _rows(worksheet: Any, archive: zipfile.ZipFile) -> Iterator[Row]:
+def _rows(worksheet: Any, archive: zipfile.ZipFile) -> Iterator[CellRow]:
+    # openpyxl has no public name for a streamed sheet's file. CI runs the lowest and the newest release.
     links = find_links(archive, worksheet._worksheet_path)
     worksheet.reset_dimensions()  # some programs state too small a size, which would drop rows
     for number, values in enumerate(worksheet.iter_rows(values_only=True), 1):

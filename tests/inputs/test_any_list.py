@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dropqueue.errors import DropqueueError
+from tests.inputs.listed import pairs
 from tests.support.helpers import cpu_seconds
 
 shared_fixture = settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -26,7 +27,7 @@ def test_any_file_gives_jobs_or_a_one_line_error(read, data, name, column):
     except DropqueueError as error:
         assert "\n" not in str(error)
     else:
-        assert found.count == sum(1 for job, _ in found if job) > 0
+        assert found.count == sum(1 for job, *_ in found if job) > 0
 
 
 @shared_fixture
@@ -41,7 +42,7 @@ def test_whatever_the_other_cells_hold_a_table_is_read_back(read, owners, delimi
     rows = [["URL", "Owner"], *([job, columns["Owner"]] for job, columns in jobs)]
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(row[::step] for row in rows)
-    assert list(read(text.getvalue(), name)) == jobs
+    assert pairs(read(text.getvalue(), name)) == jobs
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import io
 import pytest
 
 from dropqueue.errors import DropqueueError
+from tests.inputs.listed import pairs
 
 ROWS = [
     ["Owner", "Website", "Department"],
@@ -42,7 +43,7 @@ def saved(rows, delimiter=",", **options):
 )
 def test_a_table_as_people_save_it_gives_the_clean_jobs_and_columns(read, data, name):
     found = read(data, name)
-    assert list(found) == JOBS
+    assert pairs(found) == JOBS
     assert found.description == "2 jobs from column Website"
 
 
@@ -52,7 +53,7 @@ def test_the_address_column_is_found_under_any_heading_in_any_place(read, headin
     rows = [["Name", "Mail"], ["Anna", "anna@example.org"], ["Bob", "bob@example.org"]]
     for row, cell in zip(rows, [heading, "example.org", "www.example.net/shop"], strict=True):
         row.insert(place, cell)
-    assert next(iter(read(saved(rows), "-"))) == ("example.org", {"Name": "Anna", "Mail": "anna@example.org"})
+    assert pairs(read(saved(rows), "-"))[0] == ("example.org", {"Name": "Anna", "Mail": "anna@example.org"})
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_the_address_column_is_found_under_any_heading_in_any_place(read, headin
     ],
 )
 def test_headings_and_contents_together_pick_the_column(read, text, job):
-    assert [job for job, _ in read(text, "-")] == [job]
+    assert [job for job, *_ in read(text, "-")] == [job]
 
 
 @pytest.mark.parametrize(
@@ -92,11 +93,11 @@ def test_where_the_column_is_unclear_the_message_asks_for_it(read, text, choices
 @pytest.mark.parametrize("column", ["Test", "test", "B", "b", "2"])
 def test_a_column_is_chosen_by_name_letter_or_number(read, column):
     found = read("Live,Test\nexample.org,test.example.org", "-", column=column)
-    assert list(found) == [("test.example.org", {"Live": "example.org"})]
+    assert pairs(found) == [("test.example.org", {"Live": "example.org"})]
 
 
 def test_a_named_column_may_hold_anything(read):
-    assert list(read("Fruit;Colour\nalma;red", column="fruit")) == [("alma", {"Colour": "red"})]
+    assert pairs(read("Fruit;Colour\nalma;red", column="fruit")) == [("alma", {"Colour": "red"})]
 
 
 @pytest.mark.parametrize("text", ["Live,Test\nexample.org,example.net", "example.org\nexample.net"])
@@ -109,9 +110,9 @@ def test_a_column_that_is_not_there_is_refused(read, text):
 def test_a_table_with_no_header_keeps_its_first_row(read, site):
     text = f"{site},Anna\n{site},Bob\n"
     expected = [(site, {"Column B": "Anna"}), (site, {"Column B": "Bob"})]
-    assert list(read(text, "sites.csv")) == expected
-    assert list(read(text.replace(",", "\t"), "-")) == expected
-    assert list(read(text, "-", column="A")) == expected
+    assert pairs(read(text, "sites.csv")) == expected
+    assert pairs(read(text.replace(",", "\t"), "-")) == expected
+    assert pairs(read(text, "-", column="A")) == expected
     with pytest.raises(DropqueueError, match="table with no header, or a plain list"):
         read(text, "-")
 
@@ -119,7 +120,7 @@ def test_a_table_with_no_header_keeps_its_first_row(read, site):
 def test_repeated_and_empty_headings_lose_no_cell(read):
     found = read("URL,Owner,Owner,,Owner 2,Note\nexample.org,a,b,c,d,,e\n")
     columns = {"Owner": "a", "Owner 2": "b", "Column D": "c", "Owner 2 2": "d", "Note": "", "Column G": "e"}
-    assert list(found) == [("example.org", columns)]
+    assert pairs(found) == [("example.org", columns)]
 
 
 def test_rows_that_give_no_job_are_reported(read):
@@ -131,7 +132,7 @@ def test_rows_that_give_no_job_are_reported(read):
 
 
 def test_a_first_row_with_an_intranet_name_is_not_taken_for_a_header(read):
-    assert [job for job, _ in read("wiki,Anna\nexample.org,Bob\n", "sites.csv")] == ["wiki", "example.org"]
+    assert [job for job, *_ in read("wiki,Anna\nexample.org,Bob\n", "sites.csv")] == ["wiki", "example.org"]
 
 
 def test_a_first_row_with_no_address_is_not_taken_for_a_header(read):

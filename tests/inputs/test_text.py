@@ -8,19 +8,20 @@ import pytest
 from dropqueue.errors import DropqueueError
 from dropqueue.inputs import read_jobs
 from dropqueue.text import MAX_JOB_BYTES
+from tests.inputs.listed import pairs
 
 SITES = ["https://example.org/", "bücher.example", "example.net:8080/shop"]
 CLEAN = "".join(f"{site}\n" for site in SITES)
 
 
 def jobs(found):
-    return [job for job, _ in found]
+    return [job for job, *_ in found]
 
 
 def test_arguments_are_queued_exactly_as_given():
     arguments = [" a b ", "# c", "d,e", "$(f)", "g\nh", '"i"', "d,e"]
     found = read_jobs(arguments, None)
-    assert list(found) == [(argument, None) for argument in arguments]
+    assert pairs(found) == [(argument, None) for argument in arguments]
     assert (found.count, found.description) == (7, "7 jobs")
 
 
@@ -34,9 +35,9 @@ def test_missing_empty_and_huge_arguments_are_refused(arguments, message):
 
 
 def test_arguments_alone_import_no_library():
-    code = "import sys, dropqueue.lists as l; l.read_jobs(['a'], None); print(*sys.modules)"
+    code = "import sys, dropqueue.inputs as l; l.read_jobs(['a'], None); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"openpyxl", "charset_normalizer", "requests", "csv"} & set(loaded)
+    assert not {"openpyxl", "requests", "dropqueue.drupal"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", ["sites.txt", "sites.csv", "-"])
@@ -46,7 +47,10 @@ def test_arguments_alone_import_no_library():
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         f"\ufeff{CLEAN}".encode("utf-16-be"),
-        CLEAN.encode("cp1252"),
+        CLEAN.encode("utf-16-le"),
+        f"target_url\n{CLEAN}".encode(),
+        f"Estate\nCím\n{CLEAN}".encode(),
+        f"{CLEAN}TBD\nn/a\n-\n".encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.rstrip().encode(),
@@ -61,10 +65,10 @@ def test_arguments_alone_import_no_library():
     ],
 )
 def test_a_list_as_people_save_it_gives_the_clean_jobs(read, data, name):
-    assert list(read(data, name)) == [(site, None) for site in SITES]
+    assert pairs(read(data, name)) == [(site, None) for site in SITES]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("word", ["é", "bücher", "Ærø—Åland", "São João", "“Œuvre”", "ß", "€5", "½", "ÉÉÉÉ"])
 def test_one_accent_far_into_a_list_is_read_rightly(read, encoding, word):
     lines = [f"site{number}.example.org" for number in range(8000)] + [word]
@@ -93,11 +97,14 @@ def test_a_character_across_two_blocks_is_read_rightly(read, encoding, shift):
         ["page,1", "page,2"],
         ["intranet", "wiki", "web", "example.org", "example.net"],
         ["not a site, really", "example.org", "example.net", "anna@example.org"],
-        ['{"url": "https://example.org", "depth": 2}', '{"url": "https://example.net", "depth": 3}'],
+        ['{"fruit": "alma", "depth": 2}', '{"fruit": "korte", "depth": 3}'],
+        ['["a", "b"]', '["c"]'],
+        ["[::1]:8080", "example.org"],
+        ["none", "n/a", "alma"],
     ],
 )
 def test_the_lines_of_a_plain_list_are_never_split(read, lines, name):
-    assert list(read("\n".join(lines), name)) == [(line, None) for line in lines]
+    assert pairs(read("\n".join(lines), name)) == [(line, None) for line in lines]
 
 
 @pytest.mark.parametrize("header", ["", "URL\n"])
@@ -108,6 +115,27 @@ def test_commas_in_the_urls_of_a_one_column_csv_do_not_split_them(read, header):
 
 def test_column_0_takes_whole_lines_from_what_looks_like_a_table(read):
     assert jobs(read("url,depth\nexample.org,2\n", "-", column="0")) == ["url,depth", "example.org,2"]
+
+
+@pytest.mark.parametrize("heading", ["target", "name", "initial_url", "Base Target"])
+def test_the_only_column_of_a_spreadsheet_may_have_any_heading(read, heading):
+    found = read(f"{heading}\n{CLEAN}", "sites.csv")
+    assert jobs(found) == SITES
+    assert "skipped 1 line taken for a heading (line 1)" in found.description
+
+
+def test_a_bare_host_name_among_others_is_no_heading(read):
+    lines = ["intranet", "example.org", "example.net", "wiki"]
+    assert jobs(read("\n".join(lines), "sites.csv")) == lines
+
+
+def test_placeholders_are_skipped_and_named(read):
+    found = read("URL,Owner\nTBD,Anna\nexample.org,Bob\nN/A,Cleo\n?,Dan\n", "sites.csv")
+    assert found.description == (
+        "1 job from column URL; skipped 3 rows with a placeholder for an address "
+        "(TBD in line 2, N/A in line 4, ? in line 5)"
+    )
+    assert jobs(read("example.org\nnone\n", of_sites=False)) == ["example.org", "none"]
 
 
 def test_repeats_are_kept_unless_unique_is_asked_for(read):
@@ -129,7 +157,8 @@ def test_repeats_are_kept_unless_unique_is_asked_for(read):
         (b"{\\rtf1 example.org}", "rich text"),
         (b"<HTML><table>", "a web page"),
         (bytes(range(256)) * 8, "not .*text"),
-        ("é\n".encode() * 50_000 + "é\n".encode("cp1252"), "the encoding changes"),
+        ("example.org\nkőbánya.hu\n".encode("cp1250"), "line 2 has an address with accents.*CSV UTF-8"),
+        (CLEAN.encode("cp1252"), "line 2 has an address with accents"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -150,7 +179,7 @@ def test_a_file_that_cannot_be_opened_is_named(tmp_path, name, cause):
 
 @pytest.mark.parametrize("file", ["-", "/dev/stdin"])
 def test_a_real_pipe_is_read_to_its_end(file):
-    code = f"from dropqueue.lists import read_jobs; print(sum(1 for _ in read_jobs([], {file!r})))"
+    code = f"from dropqueue.inputs import read_jobs; print(sum(1 for _ in read_jobs([], {file!r})))"
     assert (
         subprocess.check_output([sys.executable, "-c", code], input=b"example.org\n" * 30_000) == b"30000\n"
     )

@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 
 from dropqueue.errors import DropqueueError
+from tests.inputs.listed import pairs
 
 ROWS = [["Owner", "Website"], ["Anna", "example.org"], ["Jörg", "https://example.net/"]]
 JOBS = [("example.org", {"Owner": "Anna"}), ("https://example.net/", {"Owner": "Jörg"})]
@@ -40,18 +41,18 @@ def with_sheet_changed(data, change):
 @pytest.mark.parametrize("rows", [ROWS, [["Our sites"], [], *([None, *row] for row in ROWS)]])
 def test_a_workbook_gives_its_jobs_and_columns(read, rows, name):
     found = read(saved(workbook(Sites=rows)), name)
-    assert list(found) == JOBS
+    assert pairs(found) == JOBS
     assert found.description == "2 jobs from column Website"
 
 
 def test_numbers_and_dates_read_as_they_were_typed(read):
     rows = [["URL", "Id", "Share", "Due"], ["example.org", 12.0, 0.1 + 0.2, datetime.date(2026, 5, 1)]]
-    [(_, columns)] = read(saved(workbook(Sites=rows)))
+    [(_, columns, _)] = read(saved(workbook(Sites=rows)))
     assert columns == {"Id": "12", "Share": "0.3", "Due": "2026-05-01"}
 
 
 def test_a_single_column_needs_no_header_and_no_addresses(read):
-    assert list(read(saved(workbook(Jobs=[["alma"], ["a,b"]])))) == [("alma", None), ("a,b", None)]
+    assert pairs(read(saved(workbook(Jobs=[["alma"], ["a,b"]])))) == [("alma", None), ("a,b", None)]
 
 
 def test_a_name_that_links_to_a_site_gives_the_link(read):
@@ -62,7 +63,7 @@ def test_a_name_that_links_to_a_site_gives_the_link(read):
     book["Sites"]["B3"].hyperlink = "https://stale.example.net/"
     book["Sites"]["B4"] = '=HYPERLINK("https://example.com/","Museum")'
     found = read(saved(book))
-    assert list(found) == [
+    assert pairs(found) == [
         ("https://example.org/library", {"Owner": "Anna", "Site": "Library"}),
         ("example.net", {"Owner": "Bob"}),
         ("https://example.com/", {"Owner": "Cleo"}),
@@ -74,14 +75,14 @@ def test_links_in_other_columns_stay_text(read):
     book = workbook(Sites=ROWS)
     for cell in ("A2", "A3"):
         book["Sites"][cell].hyperlink = "https://people.example.org/"
-    assert list(read(saved(book))) == JOBS
+    assert pairs(read(saved(book))) == JOBS
 
 
 def test_every_sheet_of_sites_is_read_and_the_others_are_named(read):
     book = workbook(Notes=[["Read me"]], North=ROWS[:2], Empty=[], South=[ROWS[0], ROWS[2]], Old=ROWS)
     book["Old"].sheet_state = "hidden"
     found = read(saved(book))
-    assert list(found) == [
+    assert pairs(found) == [
         ("example.org", {"Sheet": "North", "Owner": "Anna"}),
         ("https://example.net/", {"Sheet": "South", "Owner": "Jörg"}),
     ]
@@ -95,14 +96,14 @@ def test_an_unclear_sheet_asks_for_the_column(read):
     data = saved(workbook(Notes=[["Read me"]], Sites=[["Live", "Test"], ["example.org", "example.net"]]))
     with pytest.raises(DropqueueError, match=r"sheet Sites: several columns .* --column"):
         read(data)
-    assert list(read(data, column="Test")) == [("example.net", {"Live": "example.org"})]
+    assert pairs(read(data, column="Test")) == [("example.net", {"Live": "example.org"})]
     with pytest.raises(DropqueueError, match="there is no column Prod"):
         read(data, column="Prod")
 
 
 def test_a_sheet_that_understates_its_size_loses_no_row(read):
     data = saved(workbook(Sites=ROWS))
-    assert list(read(with_sheet_changed(data, lambda xml: xml.replace(b"A1:B3", b"A1:A1")))) == JOBS
+    assert pairs(read(with_sheet_changed(data, lambda xml: xml.replace(b"A1:B3", b"A1:A1")))) == JOBS
 
 
 @pytest.mark.parametrize(
@@ -126,3 +127,14 @@ def test_other_zip_files_and_half_a_workbook_are_refused(read):
         read(data.getvalue(), "sites.ods")
     with pytest.raises(DropqueueError, match="damaged"):
         read(saved(workbook(Sites=ROWS))[:2000])
+
+
+def test_a_sheet_is_chosen_by_name_or_number_even_if_hidden(read):
+    book = workbook(Live=[["URL"], ["example.org"]], Old=[["target"], ["example.net"]])
+    book["Old"].sheet_state = "hidden"
+    for sheet in ("old", "2"):
+        assert pairs(read(saved(book), sheet=sheet)) == [("example.net", None)]
+    with pytest.raises(DropqueueError, match="no sheet New; choose one with --sheet: Live, Old"):
+        read(saved(book), sheet="New")
+    with pytest.raises(DropqueueError, match="--sheet is for workbooks"):
+        read("example.org", sheet="Live")

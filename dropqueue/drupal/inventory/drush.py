@@ -13,6 +13,8 @@ class DrushRow(msgspec.Struct):
     """One extension. Older releases of Drush leave out `project` and `path` unless they are asked for."""
 
     version: str | float | None
+    status: str | None = None
+    package: str | None = None
     project: str | None = None
     type: str | None = None
     path: str | None = None
@@ -20,6 +22,8 @@ class DrushRow(msgspec.Struct):
 
 def read_drush(rows: dict[str, DrushRow]) -> Contents:
     """Disabled extensions count too, as in a lock file: their code is on the server."""
+    if "system" not in rows and not all(row.status or row.package or row.project for row in rows.values()):
+        return None, []  # some other JSON that happens to hold versions
     core = version_in(rows["system"].version) if "system" in rows else None
     names_projects = any(row.project is not None for row in rows.values())
     extensions = []

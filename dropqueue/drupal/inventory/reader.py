@@ -34,6 +34,8 @@ def read_inventory(path: Path) -> Inventory:
         written = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC).date()
     except OSError as error:
         raise DropqueueError(str(error.strerror).lower()) from None
+    except ValueError:  # a NUL byte
+        raise DropqueueError("that is not a path") from None
     if not core and not packages:
         raise DropqueueError(f"it holds nothing of Drupal; an inventory is {_KINDS}")
     if len(packages) > MAX_PROJECTS:

@@ -1,0 +1,207 @@
+import datetime
+import json
+import os
+
+import pytest
+
+from dropqueue.drupal.inventory.model import Origin, Package
+from dropqueue.drupal.inventory.reader import MAX_INVENTORY_BYTES, read_inventory
+from dropqueue.errors import DropqueueError
+from tests.support.inventories import locked, write_lock
+
+PROJECTS = (
+    Package("admin_toolbar", "module", "3.4.2"),
+    Package("gin", "theme", "8.x-3.0-rc9"),
+    Package("token", "module", "8.x-1.13"),
+)
+# Each is a folder, a type, a version and a project.
+EXTENSIONS = [
+    ("core/modules/system", "module", "10.3.1", "drupal"),
+    ("core/modules/jsonapi", "module", "10.3.1", "drupal"),
+    ("modules/contrib/admin_toolbar", "module", "3.4.2", "admin_toolbar"),
+    ("modules/contrib/admin_toolbar/admin_toolbar_search", "module", "3.4.2", "admin_toolbar"),
+    ("modules/contrib/token", "module", "8.x-1.13", "token"),
+    ("themes/contrib/gin", "theme", "8.x-3.0-rc9", "gin"),
+]
+
+
+def named(version):
+    return {"extra": {"drupal": {"version": version}}}
+
+
+LOCK = {
+    "packages": [
+        locked("core", "10.3.1", "drupal-core"),
+        locked("admin_toolbar", "3.4.2", extra=[]),
+        locked("admin_toolbar_search", "3.4.2", "metapackage"),
+        locked("token", "1.13.0", **named("8.x-1.13")),
+        locked("gin", "3.0.0-RC9", "drupal-theme", **named("8.x-3.0-rc9")),
+        locked("core-composer-scaffold", "10.3.1", "composer-plugin"),
+        {"name": "symfony/yaml", "version": "v6.4.8"},
+    ]
+}
+
+
+def drush(fields=("type", "version", "project", "path")):
+    rows = {
+        path.rpartition("/")[2]: {"path": path, "type": kind, "version": version, "project": project}
+        for path, kind, version, project in EXTENSIONS
+    }
+    return {name: {field: row[field] for field in fields} for name, row in rows.items()}
+
+
+def write(path, content, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content, indent=4), encoding)
+    return path
+
+
+def unpack(root, extensions=EXTENSIONS):
+    for path, kind, version, project in extensions:
+        stamp = f"# Packaged\r\nversion: '{version}'\r\nproject: '{project}'\r\n" if project else ""
+        name = path.rpartition("/")[2].removesuffix(".bak")
+        write(root / path / f"{name}.info.yml", f"type: {kind}\r\nversion: VERSION\r\n{stamp}")
+
+
+def contents(path):
+    inventory = read_inventory(path)
+    return inventory.core, inventory.packages
+
+
+def test_the_lock_drush_and_folder_forms_of_a_site_agree(tmp_path):
+    unpack(tmp_path / "plain")
+    unpack(tmp_path / "nested/docroot")
+    unpack(tmp_path / "composed/web")
+    forms = [
+        write(tmp_path / "composed/composer.lock", LOCK),
+        write(tmp_path / "drush.json", drush()),
+        *(tmp_path / name for name in ("plain", "nested", "composed")),
+    ]
+    assert [contents(form) for form in forms] == [("10.3.1", PROJECTS)] * 5
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_drush_output_is_read_as_a_shell_saves_it(tmp_path, encoding):
+    text = f"PHP Deprecated: {{closure}} é\n{json.dumps(drush(), indent=4)}\n [warning] Slow\n"
+    assert contents(write(tmp_path / "list", text, encoding)) == ("10.3.1", PROJECTS)
+
+
+def test_without_drushs_project_field_a_likely_submodule_is_unsure(tmp_path):
+    core, packages = contents(write(tmp_path / "list", drush(["version"])))
+    assert core == "10.3.1"
+    assert {one.name: one.unsure for one in packages} == {
+        "admin_toolbar": False,
+        "admin_toolbar_search": True,
+        "gin": False,
+        "token": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("entry", "package"),
+    [
+        (locked("a", "dev-1.x", **named("8.x-1.0+7-dev")), Package("a", "module", "8.x-1.0+7-dev")),
+        (locked("a", "dev-1.x"), Package("a", "module", "dev-1.x")),
+        (locked("a", "1.6.0", **named("8.x-1.5")), Package("a", "module", "1.6.0")),
+        (locked("acme/a", "v2.0.0"), Package("acme/a", "module", "2.0.0", Origin.OTHER)),
+        (locked("a", "1.0.0", "drupal-custom-theme"), Package("a", "theme", "1.0.0", Origin.OTHER)),
+        (
+            locked("a", "1.5.0", **{"notification-url": "https://packages.drupal.org/7/downloads"}),
+            Package("a", "module", "1.5.0", Origin.DRUPAL_ORG_7),
+        ),
+    ],
+)
+def test_a_locked_project_keeps_its_version_and_origin(tmp_path, entry, package):
+    assert contents(write(tmp_path / "lock", {"packages": [entry]})) == (None, (package,))
+
+
+def test_development_packages_are_marked_and_the_files_date_is_kept(tmp_path):
+    path = write(tmp_path / "lock", {"packages": [], "packages-dev": [locked("devel", "5.1.2")]})
+    os.utime(path, (0, 1_700_000_000))
+    inventory = read_inventory(path)
+    assert inventory.packages == (Package("devel", "module", "5.1.2", dev=True),)
+    assert inventory.date == datetime.date(2023, 11, 14)
+
+
+def test_a_folder_adds_the_projects_that_its_lock_lacks(tmp_path):
+    write_lock(tmp_path / "composer.lock", "10.3.1", token="1.13.0")
+    unpack(tmp_path / "web", [*EXTENSIONS[:1], ("modules/webform", "module", "6.0.0", "webform")])
+    assert [one.name for one in contents(tmp_path)[1]] == ["token", "webform"]
+
+
+def test_an_untidy_folder_is_grouped_by_project(tmp_path):
+    unpack(
+        tmp_path,
+        [
+            *EXTENSIONS[:1],
+            ("modules/contrib/token", "module", "8.x-1.13", "token"),
+            ("modules/contrib/token/tests/fake", "module", "9.9.9", "fake"),
+            ("modules/a-backup/token.bak", "module", "8.x-1.1", "token"),
+            ("modules/contrib/js", "module", "2.0.0", "js"),
+            ("modules/contrib/checkout", "module", None, None),
+            ("modules/custom/ours", "module", None, None),
+            ("modules/custom/ours/modules/part", "module", None, None),
+        ],
+    )
+    (tmp_path / "modules/circle").symlink_to(tmp_path / "modules")
+    os.mkfifo(tmp_path / "modules/pipe.txt")
+    assert contents(tmp_path)[1] == (
+        Package("checkout", "module", None),
+        Package("js", "module", "2.0.0"),
+        Package("ours", "module", None, Origin.OTHER),
+        Package("token", "module", "8.x-1.13"),
+        Package("token", "module", "8.x-1.1", unsure=True),
+    )
+
+
+def test_drupal_7s_projects_are_kept_apart_from_later_ones(tmp_path):
+    write(tmp_path / "includes/bootstrap.inc", "<?php\ndefine('VERSION', '7.98');\n")
+    write(tmp_path / "modules/node/node.info", "package = Core\nversion = VERSION\n")
+    write(tmp_path / "composer.lock", {"packages": [{"name": "phpunit/phpunit", "version": "9.0.0"}]})
+    stamp = 'version = "7.x-2.8"\nproject = "google_analytics"\n'
+    write(tmp_path / "sites/all/modules/ga/googleanalytics.info", stamp)
+    write(tmp_path / "sites/all/themes/zen/zen.info", 'version = "7.x-5.6"\nproject = "zen"\n')
+    assert contents(tmp_path) == (
+        "7.98",
+        (
+            Package("google_analytics", "module", "7.x-2.8", Origin.DRUPAL_ORG_7),
+            Package("zen", "theme", "7.x-5.6", Origin.DRUPAL_ORG_7),
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "root:secret:0:0",
+        '{"secret": "secret"}',
+        '{"secret": {"password": "secret"}}',
+        '{"secret": {"version": "1.0"}}',
+        '{"packages": [{"name": "secret/secret", "version": "1.0.0"}]}',
+        '{"packages": {"secret": 1}}',
+        "[" * 100_000,
+        "",
+    ],
+)
+def test_any_other_file_is_refused_without_being_quoted(tmp_path, text):
+    with pytest.raises(DropqueueError, match=r"composer\.lock") as error:
+        read_inventory(write(tmp_path / "file", text))
+    assert "secret" not in str(error.value)
+
+
+def test_pipes_huge_files_and_folders_of_several_sites_or_none_are_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with (tmp_path / "huge").open("wb") as huge:
+        huge.truncate(MAX_INVENTORY_BYTES + 1)
+    unpack(tmp_path / "all/a")
+    unpack(tmp_path / "all/b")
+    (tmp_path / "empty").mkdir()
+    causes = {
+        "pipe": "is not a",
+        "huge": "at most 20,000,000 bytes",
+        "all": "several sites",
+        "empty": "nothing",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(DropqueueError, match=cause):
+            read_inventory(tmp_path / name)
