@@ -27,23 +27,18 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from demo.estate import DEMO, estate, write_list
 from demo.server import Request, Response, Script, Server
 from demo.sites import answer, delay, slow_seconds
 
 __all__ = ["Request", "Response", "Server", "delay", "demo_urls", "serve", "slow_seconds"]
 
-DEMO_SITES = (
-    "drupal-7.56",
-    "drupal-8.9.20",
-    "drupal-10.6.15",
-    "drupal-11.4.5",
-    "slow/drupal-10.2.6",
-    "wordpress",
-    "dead",
-)
+DEMO_SITES = tuple(site.path for site in DEMO)
 
 
 def serve(handler: Callable[[Request], Response | Script | None] | None = None, **options: Any) -> Server:
@@ -55,12 +50,10 @@ def demo_urls(base_url: str) -> list[str]:
     return [f"{base_url.rstrip('/')}/{site}/" for site in DEMO_SITES]
 
 
-def run(command: list[str], server: Server) -> int:
+def run(command: list[str], sites: Path) -> int:
     # A company's proxy cannot reach this machine's loopback.
     no_proxy = f"{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')},127.0.0.1".lstrip(",")
-    with subprocess.Popen(
-        [*command, *demo_urls(server.url)], env={**os.environ, "no_proxy": no_proxy}
-    ) as child:
+    with subprocess.Popen([*command, "-f", sites], env={**os.environ, "no_proxy": no_proxy}) as child:
         # The terminal sends Ctrl-C to the command too; keep serving while it winds down.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: child.terminate())
@@ -76,7 +69,10 @@ def main() -> int:
     parser.add_argument("--cert", help="serve HTTPS with this PEM certificate chain")
     parser.add_argument("--key", help="its private key, unless that is in the same file")
     parser.add_argument("--list", metavar="BASE_URL", help="print the demo's addresses and exit")
-    parser.add_argument("--run", nargs=argparse.REMAINDER, help="run a command with those addresses appended")
+    parser.add_argument(
+        "--estate", type=Path, metavar="FOLDER", help="write a list of 600 sites and their inventories there"
+    )
+    parser.add_argument("--run", nargs=argparse.REMAINDER, help="run a command with `-f LIST` appended")
     args = parser.parse_args()
     if args.run == []:
         parser.error("--run needs a command")
@@ -85,9 +81,13 @@ def main() -> int:
         return 0
 
     try:
-        with serve(host=args.host, port=args.port, cert=args.cert, key=args.key, log=False) as server:
+        with (
+            serve(host=args.host, port=args.port, cert=args.cert, key=args.key, log=False) as server,
+            tempfile.TemporaryDirectory() as scratch,
+        ):
+            sites = write_list(args.estate or Path(scratch), server.url, estate() if args.estate else DEMO)
             if args.run:
-                return run(args.run, server)
+                return run(args.run, sites)
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with contextlib.suppress(KeyboardInterrupt):
                 print(server.url, flush=True)

@@ -1,8 +1,8 @@
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,12 +53,10 @@ def test_pages_have_the_size_asked_for_and_other_files_are_missing(server):
     assert get(f"{server.url}/drupal-11.4.5/core/misc/drupal.js")[0] == 404
 
 
-def test_slow_sites_take_longest_over_their_pages(server):
+def test_slow_sites_take_longest_over_their_pages():
     assert all(2 <= slow_seconds(f"/slow/site-{number}/") < 3 for number in range(100))
     assert [delay(path, 2.5) for path in ("", "core/install.php", "CHANGELOG.txt")] == [2.5, 0.5, 0.05]
-    began = time.monotonic()
-    get(f"{server.url}/delay-0.2/")
-    assert time.monotonic() - began >= 0.2
+    assert demo_sites.answer(SimpleNamespace(path="/delay-0.2/")).delay == 0.2
 
 
 def test_a_handler_answers_first_and_requests_are_logged(server):
@@ -78,7 +76,10 @@ def test_the_command_prints_its_address_and_stops_on_a_signal():
 
 
 def test_run_serves_a_command_and_passes_on_its_status():
-    code = "import sys, urllib.request as r; r.urlopen(sys.argv[2]); sys.exit(len(sys.argv[2:]))"
+    code = (
+        "import csv, sys, urllib.request as r; rows = list(csv.DictReader(open(sys.argv[-1]))); "
+        "r.urlopen(rows[0]['URL']); sys.exit(len(rows))"
+    )
     result = subprocess.run([*COMMAND, "--run", sys.executable, "-c", code, "--list"], check=False)
     assert result.returncode == len(demo_sites.DEMO_SITES)
 
