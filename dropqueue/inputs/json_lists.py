@@ -26,7 +26,8 @@ def read_json(
 ) -> Iterator[Listed] | None:
     """None unless the file is a JSON list. A script's arguments may be JSON too, one a line."""
     start = text.read(65_536)
-    if column == WHOLE_LINES or not _START.match(start):
+    named_json = suffix == ".json" and of_sites is not False and any(mark in start for mark in '{"')
+    if column == WHOLE_LINES or not (named_json or _START.match(start)):
         return None
     text.seek(0)
     items = _lines(text) if _OWN_LINE.match(start) else _document(text)
@@ -75,7 +76,7 @@ def _document(text: IO[str]) -> Iterator[Item]:
             value = list(value.values())
         else:
             value = lists[0] if len(lists) == 1 else [value]
-    for number, item in enumerate(value, 1):
+    for number, item in enumerate(value if isinstance(value, list) else [value], 1):
         yield f"item {number}", item
 
 

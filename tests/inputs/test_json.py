@@ -60,3 +60,8 @@ def test_json_lines_for_a_script_stay_whole(read, name, options):
 def test_json_that_is_unclear_is_refused_with_the_cause(read, text, message):
     with pytest.raises(DropqueueError, match=message):
         read(text, "-")
+
+
+def test_a_json_file_with_a_comment_is_not_taken_for_lines(read):
+    with pytest.raises(DropqueueError, match="not whole JSON"):
+        read(f"// exported in May\n{json.dumps(SITES, indent=2)}", "sites.json")
