@@ -1,5 +1,7 @@
 """`update`, and the options that say where release data comes from."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +11,7 @@ import click
 from dropqueue.batches.queue import Queue
 from dropqueue.cli.connecting import connect, redis_options
 from dropqueue.cli.options import Settings, option, together
+from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.log import log
 from dropqueue.queue import RedisAway
 
@@ -24,6 +27,7 @@ class ReleaseSource(Settings):
     offline: bool
     releases_url: str | None
     advisories_url: str | None
+    module_advisories_url: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -31,12 +35,16 @@ class ReleaseSource(Settings):
 
         return self.data_dir or platformdirs.user_data_path("dropqueue")
 
-    def store(self, queue: Queue | None = None) -> "ReleaseStore":
+    def store(self, queue: Queue | None = None, clock: Callable[[], float] = time.time) -> "ReleaseStore":
         from dropqueue.drupal.judge.release_store import ReleaseStore
 
-        urls = {"releases_url": self.releases_url, "advisories_url": self.advisories_url}
-        feeds = None if self.offline else {name: url for name, url in urls.items() if url}
-        return ReleaseStore(self.folder, feeds, queue)
+        urls = {
+            Feed.RELEASES: self.releases_url,
+            Feed.ADVISORIES: self.advisories_url,
+            Feed.MODULE_ADVISORIES: self.module_advisories_url,
+        }
+        feeds = None if self.offline else {feed: url for feed, url in urls.items() if url}
+        return ReleaseStore(self.folder, feeds, queue, clock)
 
 
 release_options = together(
@@ -46,6 +54,7 @@ release_options = together(
     option("--offline", is_flag=True, help="Contact nothing but Redis and the jobs' sites."),
     option("--releases-url", metavar="URL", help="In place of Drupal's release feed."),
     option("--advisories-url", metavar="URL", help="In place of OSV's query API."),
+    option("--module-advisories-url", metavar="URL", help="In place of packages.drupal.org's advisories."),
 )
 
 
@@ -64,4 +73,6 @@ def update(**options: Any) -> None:
             log.info(f"Updating only this machine: {error}")
         store = releases.store()
     data = store.update()
-    click.echo(f"Data of {data.date}: {len(data.releases)} releases, {len(data.advisories)} advisories")
+    click.echo(
+        f"{data.describe(modules=True)} {len(data.releases)} releases, {len(data.advisories)} advisories."
+    )

@@ -4,15 +4,28 @@ import argparse
 import datetime
 import json
 import re
+import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from data.clones import Clone
-from dropqueue.drupal.judge.advisories import Record, merge_records, tidy
-from dropqueue.drupal.judge.releases import BUNDLED, Ranges, ReleaseData
+from dropqueue.drupal.judge import combining
+from dropqueue.drupal.judge.facts import (
+    Advisory,
+    Correction,
+    Dated,
+    Fact,
+    Release,
+    Schedule,
+    Source,
+    midnight,
+)
+from dropqueue.drupal.judge.osv_feed import OsvRecord, read_records
+from dropqueue.drupal.judge.ranges import Range, read_constraint, tidy
+from dropqueue.drupal.judge.releases import BUNDLED, ReleaseData
 from dropqueue.drupal.versions import branch_of, major_of, version_key
 
 SOURCES = {
@@ -22,6 +35,7 @@ SOURCES = {
     "old_advisories": "FriendsOfPHP/security-advisories",
     "drupal6": "pressflow/7",
     "drupal7": "pantheon-systems/drops-7",
+    "core": "drupal/core",
 }
 
 
@@ -34,8 +48,8 @@ def release_dates(clone: Clone) -> dict[str, datetime.date]:
     }
 
 
-def support_dates(clone: Clone, releases: dict[str, datetime.date]) -> dict[str, datetime.date | None]:
-    ends: dict[str, datetime.date | None] = dict.fromkeys(map(branch_of, releases))
+def support_dates(clone: Clone, core: Clone, releases: dict[str, datetime.date]) -> dict[str, datetime.date]:
+    ends = {}
     # The source starts at 7 and 8.8. Drupal 6 ended with its last release; 8.0 to 8.4 were
     # covered until the next minor, and 8.5 to 8.7 until the one after that.
     ends["6"] = releases["6.38"]
@@ -44,7 +58,13 @@ def support_dates(clone: Clone, releases: dict[str, datetime.date]) -> dict[str,
     for cycle in clone.text("HEAD:products/drupal.md").split('- releaseCycle: "')[1:]:
         if end := re.search(r"^ +eol: (\d{4}-\d\d-\d\d)", cycle, re.MULTILINE):
             ends[cycle.partition('"')[0]] = datetime.date.fromisoformat(end[1])
-    return ends
+    # Where core itself states a branch's last day, in that branch's newest release, it is the authority.
+    for branch, newest in {branch_of(version): version for version in releases}.items():
+        source = core.read(f"refs/tags/{newest}:modules/update/src/ProjectSecurityData.php") or b""
+        name = "SECURITY_COVERAGE_END_DATE_" + branch.replace(".", "_")
+        if end := re.search(name + r" = '(\d{4}-\d\d-\d\d)'", source.decode()):
+            ends[branch] = datetime.date.fromisoformat(end[1])
+    return {branch: ends[branch] for branch in sorted(ends, key=version_key)}
 
 
 def changelog_advisories(changelog: str, major: int) -> dict[str, tuple[str, str]]:
@@ -69,35 +89,48 @@ def files_under(clone: Clone, folder: str) -> list[str]:
     return [clone.text(f"HEAD:{path}") for path in paths]
 
 
-def all_advisories(clones: dict[str, Clone]) -> dict[str, Ranges]:
-    known: dict[str, Ranges] = defaultdict(list)
+def older_advisories(clones: dict[str, Clone]) -> list[Advisory]:
+    """What Drupal's database lacks: the years before 2018, and Drupal 6 and 7."""
+    known: dict[str, list[Range]] = defaultdict(list)
     # No source lists this one. The only commit between 8.5.5 and 8.5.6 names it.
-    known["SA-CORE-2018-005"].append(("8.0.0", "8.5.6"))
+    known["SA-CORE-2018-005"].append(Range("8.0.0", "8.5.6"))
     for name, pair in early_drupal8_advisories(clones["old_advisories"]):
-        known[name].append(pair)
+        known[name].append(Range(*pair))
     for major, last in ((6, "6.38"), (7, "7.103")):
         changelog = clones[f"drupal{major}"].text(f"refs/tags/{last}:CHANGELOG.txt")
         for name, pair in changelog_advisories(changelog, major).items():
-            known[name].append(pair)
-    records = files_under(clones["advisories"], "advisories/core")
-    return merge_records(
-        {name: tidy(ranges) for name, ranges in known.items()},
-        [msgspec.json.decode(record, type=Record) for record in records],
-    )
+            known[name].append(Range(*pair))
+    return [Advisory(name, ranges=tidy(ranges)) for name, ranges in known.items()]
+
+
+def corrections(clone: Clone) -> Iterator[Correction]:
+    """The ranges that the database's keepers have corrected by hand, or struck out."""
+    for name, patch in tomllib.loads(clone.text("HEAD:patches.toml")).items():
+        wrong, right = map(read_constraint, patch["field_affected_versions"])
+        if name.startswith("SA-CONTRIB-") and wrong != right:
+            yield Correction(name, wrong, right or ())
+
+
+def as_source(facts: Iterable[Fact], checked: float = 0, origin: str = "") -> Source:
+    return Source(checked, origin, history=tuple(map(Dated, facts)))
 
 
 def build(clones: dict[str, Clone]) -> ReleaseData:
     releases = release_dates(clones["dates"])
+    ends = support_dates(clones["support"], clones["core"], releases)
+    records = [
+        msgspec.json.decode(text, type=OsvRecord) for text in files_under(clones["advisories"], "advisories")
+    ]
+    facts: list[Fact] = [
+        *(Release(version, published=midnight(day)) for version, day in releases.items()),
+        *(Schedule(branch, day) for branch, day in ends.items()),
+        *combining.advisories([as_source(read_records(records)), as_source(older_advisories(clones))]),
+        *corrections(clones["advisories"]),
+    ]
     # The data is only as fresh as the older of the two sources that still change.
     date = min(clones["dates"].last_change(), clones["advisories"].last_change())
-    return ReleaseData(
-        date=date,
-        fetched=datetime.datetime.combine(date, datetime.time(), datetime.UTC).timestamp(),
-        sources=[f"github.com/{SOURCES[key]}, {clone.last_change()}" for key, clone in clones.items()],
-        releases=releases,
-        support_ends=support_dates(clones["support"], releases),
-        advisories=all_advisories(clones),
-    )
+    origin = "; ".join(f"github.com/{SOURCES[key]}, {clone.last_change()}" for key, clone in clones.items())
+    return ReleaseData(as_source(facts, midnight(date).timestamp(), origin))
 
 
 def main() -> None:
@@ -109,7 +142,7 @@ def main() -> None:
     options = parser.parse_args()
     data = build({key: Clone(getattr(options, key)) for key in SOURCES})
     # One entry a line, so that a rebuild gives a readable diff.
-    options.output.write_bytes(re.sub(rb'(?<=[,{])(?="[^"]+":)', b"\n", data.to_json()) + b"\n")
+    options.output.write_bytes(re.sub(rb'(?=\[\{"is":)', b"\n", data.to_json()) + b"\n")
     print(f"{len(data.releases)} releases and {len(data.advisories)} advisories, as of {data.date}")
 
 

@@ -1,99 +1,233 @@
-"""Keeps the newest release data: bundled, on disk, or shared through Redis."""
+"""Keeps the release data fresh, and shares it through the data folder and through Redis."""
 
-import os
 import threading
 import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from dropqueue.batches.queue import Queue
-from dropqueue.drupal.judge.releases import ReleaseData
+from msgspec.structs import replace
+
+from dropqueue.atomic import replacing
+from dropqueue.drupal.judge.facts import Source
+from dropqueue.drupal.judge.fleet import Fleet
+from dropqueue.drupal.judge.releases import CORE_FEEDS, ReleaseData, Stored, bundled_source
+from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
-from dropqueue.queue import RedisAway
+from dropqueue.queue.connection import RedisFull
+from dropqueue.text import mask
 
-DAY = 86_400
-AFTER_FAILURE = 3600  # seconds before the feeds are tried again
-_LOOK_EVERY = 60
+if TYPE_CHECKING:
+    from dropqueue.batches.queue import Queue
+
+URLS = {
+    Feed.RELEASES: "https://updates.drupal.org/release-history/drupal/current",
+    Feed.ADVISORIES: "https://api.osv.dev/v1/query",
+    Feed.MODULE_ADVISORIES: "https://packages.drupal.org/8/security-advisories",
+}
+# All in seconds.
+REFRESH_EVERY = 900
+PATIENCE = 15  # for a feed's whole reply, where a report may be waiting for it
+LONG_PATIENCE = 90  # for `update`, and in the background
+_RETRY_AFTER = 120  # in the background, after a failure
+_LOOK_EVERY = 5
+_CLOCK_SKEW = 300
 
 
 class ReleaseStore:
-    def __init__(self, folder: Path, feeds: dict[str, str] | None, queue: Queue | None = None) -> None:
-        """`feeds` holds the URLs that differ from Drupal's own, and is None when offline."""
+    """The newest release data that this process can get. Any thread may call it."""
+
+    def __init__(
+        self,
+        folder: Path,
+        urls: Mapping[Feed, str] | None,
+        queue: "Queue | None" = None,
+        clock: Callable[[], float] = time.time,
+        patience: float = PATIENCE,
+    ) -> None:
+        """`urls` holds those that differ from Drupal's own, and is None when offline."""
         self._file = folder / "releases.json"
-        self._feeds = feeds
-        self._queue = queue
-        self._data = ReleaseData.bundled()
-        self._checked = threading.Event()
-        with suppress(OSError, DropqueueError):  # a cache: the next refresh replaces a bad one
-            self._consider(self._file.read_bytes())
+        self._fleet = Fleet(queue.redis) if queue else None
+        self._clock, self._patience = clock, patience
+        self._urls = {} if urls is None else URLS | dict(urls)
+        self._errors: dict[Feed, str] = {}
+        if urls and set(urls) == set(CORE_FEEDS):
+            # Whoever replaces both core feeds does not expect us to call on drupal.org.
+            del self._urls[Feed.MODULE_ADVISORIES]
+            self._errors[Feed.MODULE_ADVISORIES] = (
+                "with the other feeds replaced, set --module-advisories-url"
+            )
+        self._lock = threading.RLock()  # guards memory, and is never held during input or output
+        self._exchanging = threading.Lock()
+        self._sources: dict[Feed, Source] = {}
+        self._data: ReleaseData | None = None
+        self._requests: dict[Feed, threading.Thread] = {}
+        self._tried: dict[Feed, float] = {}
+        self._logged: set[str] = set()
+        self._file_stamp: object = None
+        self._read_file()
 
     def current(self) -> ReleaseData:
-        """What is in memory. Never waits."""
-        return self._data
+        """What is in memory. It never waits for a feed or for Redis."""
+        with self._lock:
+            now = self._clock()
+            if self._data is None or not 0 <= now - self._data.now < 30:
+                self._data = ReleaseData(
+                    bundled_source(), self._sources, now=now, online=bool(self._urls), errors=self._errors
+                )
+            return self._data
 
-    def latest(self, patience: float = 10) -> ReleaseData:
-        """For a report: waits a little for a refresh that `keep_fresh` has under way."""
-        self._checked.wait(patience)
-        self._read_shared()
-        return self._data
+    def reload(self) -> ReleaseData:
+        """Takes in what other processes have fetched. It asks no feed."""
+        self._exchange()
+        return self.current()
 
-    def keep_fresh(self) -> "ReleaseStore":
-        """Refresh in the background, at most once a day for the whole fleet."""
+    def start(self) -> Self:
+        """Starts to ask every feed, and returns at once. `collect` gives the result."""
+        self._start(self._urls, self._patience)
+        return self
+
+    def collect(self) -> ReleaseData:
+        """The data that `start` asked for. After a long scan the feeds are asked again."""
+        now = self._clock()
+        self._start(
+            [feed for feed in self._urls if now - self._tried.get(feed, 0) > REFRESH_EVERY], self._patience
+        )
+        return self._finish(self._patience)
+
+    def latest(self, max_age: float = 60) -> ReleaseData:
+        """Asks each feed that has not answered in the last `max_age` seconds. A failure leaves old data."""
+        self._exchange()
+        self._start(self._due(max_age), self._patience)
+        return self._finish(self._patience)
+
+    def update(self) -> ReleaseData:
+        """Asks every feed now. If one fails this raises, though what the others said is kept."""
+        if not self._urls:
+            raise DropqueueError("DROPQUEUE_OFFLINE is set, so the release feeds are not contacted")
+        self._exchange()
+        self._start(self._urls, LONG_PATIENCE)
+        self._wait(LONG_PATIENCE)
+        if failures := self._failures():
+            raise DropqueueError("; ".join(failures))
+        try:
+            self._write_file()
+        except OSError as error:
+            if not self._fleet:  # a container's disk may be read-only, and Redis has the data
+                raise DropqueueError(f"cannot write {self._file}: {error.strerror}") from None
+        return self.current()
+
+    def keep_fresh(self) -> Self:
+        """For a process that stays: calls `refresh` in the background from now on."""
         threading.Thread(target=self._refresh_forever, name="release data", daemon=True).start()
         return self
 
-    def update(self) -> ReleaseData:
-        """Fetch now. A bad reply raises, and the last good data stays."""
-        if self._feeds is None:
-            raise DropqueueError("DROPQUEUE_OFFLINE is set, so the release feeds are not contacted")
-        from dropqueue.drupal.judge.feeds import refresh
-
-        self._read_shared()
-        self._data = refresh(self._data, **self._feeds)
-        self._save()
-        return self._data
+    def refresh(self) -> ReleaseData:
+        """Asks each feed that the fleet last heard from 15 minutes ago, if it is this process's turn."""
+        self._exchange()
+        self._start(filter(self._my_turn, self._due(REFRESH_EVERY)), LONG_PATIENCE)
+        return self._finish(_LOOK_EVERY)
 
     def _refresh_forever(self) -> None:
         while True:
-            pause = _LOOK_EVERY
-            try:
-                self._read_shared()
-                if self._feeds is not None and time.time() - self._data.fetched > DAY and self._my_turn():
-                    self.update()
-            except RedisAway:
-                pause = 2
-            except (DropqueueError, OSError) as error:
-                log.info(f"Keeping the release data of {self._data.date}: {error}")
-            self._checked.set()
-            time.sleep(pause)
+            self.refresh()
+            time.sleep(_LOOK_EVERY)
 
-    def _my_turn(self) -> bool:
-        if self._queue:
-            return self._queue.take_turn("releases", AFTER_FAILURE)
-        tried = self._file.with_suffix(".tried")
-        if tried.exists() and time.time() - tried.stat().st_mtime < AFTER_FAILURE:
+    def _due(self, max_age: float) -> list[Feed]:
+        now, due = self._clock(), []
+        for feed, url in self._urls.items():
+            source = self._sources.get(feed, Source())
+            if source.origin != mask(url) or now - source.checked >= max_age:
+                due.append(feed)
+        return due
+
+    def _my_turn(self, feed: Feed) -> bool:
+        if self._clock() - self._tried.get(feed, 0) < _RETRY_AFTER:
             return False
-        tried.parent.mkdir(parents=True, exist_ok=True)
-        tried.touch()
-        return True
-
-    def _consider(self, stored: bytes) -> None:
-        self._data = max(self._data, ReleaseData.from_json(stored), key=lambda data: data.fetched)
-
-    def _read_shared(self) -> None:
-        if self._queue and (stored := self._queue.shared("releases")):
-            self._consider(stored)
-
-    def _save(self) -> None:
-        stored = self._data.to_json()
-        if self._queue:
-            self._queue.share("releases", stored)
         try:
+            return self._fleet is None or self._fleet.take_turn(feed, _RETRY_AFTER)
+        except RedisFull:
+            return True  # nobody can share, so each process looks after itself
+        except DropqueueError:
+            return False
+
+    def _start(self, feeds: Iterable[Feed], timeout: float) -> None:
+        for feed in feeds:
+            with self._lock:
+                if not (feed in self._requests and self._requests[feed].is_alive()):
+                    self._tried[feed] = self._clock()
+                    self._requests[feed] = threading.Thread(
+                        target=self._ask, args=(feed, timeout), daemon=True
+                    )
+                    self._requests[feed].start()
+
+    def _ask(self, feed: Feed, timeout: float) -> None:
+        from dropqueue.drupal.judge.feeds import ask  # imports requests, which most commands do without
+
+        try:
+            source = ask(feed, self._urls[feed], self._sources.get(feed, Source()), self._clock(), timeout)
+        except DropqueueError as error:
+            with self._lock:
+                self._errors[feed], self._data = str(error), None
+            return
+        self._take({feed: source})
+        self._exchange()
+        with suppress(OSError):  # the file only saves the next command a request
+            self._write_file()
+
+    def _wait(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds + 2  # a request gives up by itself, and then says why
+        for request in list(self._requests.values()):
+            request.join(max(deadline - time.monotonic(), 0))
+
+    def _finish(self, seconds: float) -> ReleaseData:
+        """Waits for the requests under way. A failure is logged once, however long it lasts."""
+        self._wait(seconds)
+        failures = self._failures()
+        if new := [failure for failure in failures if failure not in self._logged]:
+            log.warning(f"Keeping the last good release data: {'; '.join(new)}")
+        self._logged = set(failures)
+        return self.current()
+
+    def _failures(self) -> list[str]:
+        with self._lock:
+            return [self._errors[feed] for feed in self._urls if feed in self._errors]
+
+    def _take(self, sources: Mapping[Feed, Source]) -> None:
+        """Keeps each of `sources` unless ours is newer."""
+        with self._lock:
+            for feed, source in sources.items():
+                ours = self._sources.get(feed, Source())
+                if source.checked > self._clock() + _CLOCK_SKEW:
+                    source = replace(source, checked=1)  # a wrong clock stamped it, so its age is unknown
+                if source is not ours and source.checked >= ours.checked:
+                    self._sources[feed], self._data = source, None
+                    if source.checked > ours.checked and feed in self._urls:
+                        self._errors.pop(feed, None)
+
+    def _exchange(self) -> None:
+        """Takes what the file and the fleet have that is newer, and gives the fleet what is newer here."""
+        with self._exchanging, suppress(DropqueueError):  # a Redis that is away or full stops no report
+            self._read_file()
+            if self._fleet:
+                shared = self._fleet.read()
+                self._take(shared)
+                for feed in self._urls:
+                    ours = self._sources.get(feed, Source())
+                    if ours.checked > 1 and ours.checked != shared.get(feed, Source()).checked:
+                        self._take({feed: self._fleet.share(feed, ours)})
+
+    def _read_file(self) -> None:
+        with suppress(OSError, DropqueueError):  # the next refresh replaces a file that cannot be read
+            status = self._file.stat()
+            if (stamp := (status.st_ino, status.st_mtime_ns)) != self._file_stamp:
+                self._file_stamp = stamp
+                self._take(Stored.from_json(self._file.read_bytes()).feeds)
+
+    def _write_file(self) -> None:
+        with self._exchanging:
             self._file.parent.mkdir(parents=True, exist_ok=True)
-            draft = self._file.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(stored)
-            draft.replace(self._file)
-        except OSError as error:
-            if not self._queue:  # a container's disk may be read-only, and Redis has the data
-                raise DropqueueError(f"cannot write {self._file}: {error.strerror}") from None
+            with replacing(self._file) as file:
+                file.write(self.current().to_json())

@@ -1,169 +1,219 @@
-"""Judges a finding against release data: which releases it may be, and how outdated they are."""
+"""Judges a site: core by what the probe saw, projects by the inventory, and each against the other."""
 
 import datetime
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
-from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.finding import Basis, Finding, Outcome
+from dropqueue.drupal.inventory.model import Inventory, Origin
+from dropqueue.drupal.judge.core import CoreJudge, CoreVerdict, Seen
+from dropqueue.drupal.judge.facts import DAY, by_year, midnight
+from dropqueue.drupal.judge.facts import advisory_url as advisory_url
+from dropqueue.drupal.judge.projects import Project, ProjectJudge, from_page, versions_meant
+from dropqueue.drupal.judge.ranges import HIGHEST, LOWEST, just_after, key_of
 from dropqueue.drupal.judge.releases import ReleaseData
-from dropqueue.drupal.versions import branch_of, is_stable, major_of, next_release, version_key, within
+from dropqueue.drupal.judge.statuses import Doubt, Feed, Risk, Status, gravity
+from dropqueue.drupal.versions import is_version
 from dropqueue.text import count
 
-STATUSES = ("current", "outdated", "unsupported", "insecure")  # best to worst
-_DAY = 86_400
+STATUSES = tuple(Status)[:4]
 _EPOCH = datetime.date(1970, 1, 1)
-
-_NO_VERDICT: dict[str, Any] = {
-    "major": None,
-    "candidates": (),
-    "or_newer": False,
-    "version": None,
-    "best_case": None,
-    "worst_case": None,
-    "status": None,
-    "releases_behind": None,
-    "days_behind": None,
-    "support_ends": None,
-    "upgrade_to": None,
-    "advisories": (),
-    "possible_advisories": (),
-}
+_NO_CORE = CoreVerdict()
 
 
-class _Standing(NamedTuple):
-    best: str
-    worst: str
-    advisories: frozenset[str]
+class Verdict(TypedDict):
+    """What a finding means, given the release data. docs/verdicts.md explains each key."""
+
+    outcome: Outcome | None  # None only in `no_verdict`
+    url: str | None
+    major: int | None
+    candidates: list[str]
+    or_newer: bool
+    older_than: str | None
+    version: str | None
+    basis: Basis | None
+    best_case: Status | None
+    worst_case: Status | None
+    status: Status | None
+    core_worst_case: Status | None
+    releases_behind: int | None
+    days_behind: int | None
+    behind_since: str | None
+    support_ends: str | None
+    upgrade_to: str | None
+    advisories: list[str]
+    possible_advisories: list[str]
+    risk: Risk | None
+    modules_checked: bool
+    projects: list[Project]
+    doubts: list[Doubt]
+    notes: list[str]
+    evidence: list[str]
+    error: str | None
+    redirected_to: str | None
 
 
-def judge(finding: Finding, data: ReleaseData, today: datetime.date | None = None) -> dict[str, Any]:
-    """A report's row for `finding`, from `outcome` to `error`."""
-    verdict = _NO_VERDICT
-    if finding.outcome == "drupal":
-        today = today or datetime.datetime.now(datetime.UTC).date()
-        probed = today if finding.probed is None else _EPOCH + datetime.timedelta(finding.probed // _DAY)
-        verdict = _verdict(finding.major, tuple(finding.releases), tuple(finding.unseen), probed, data, today)
-    row = {"outcome": finding.outcome, "url": finding.url, **verdict}
-    for key in ("candidates", "advisories", "possible_advisories"):
-        row[key] = list(row[key])
-    row.update(evidence=list(finding.evidence), error=finding.error, redirected_to=finding.redirected_to)
-    return row
-
-
-@lru_cache(maxsize=2048)
-def _verdict(
-    major: int | None,
-    releases: tuple[str, ...],
-    unseen: tuple[tuple[str, str], ...],
-    probed: datetime.date,
+def judge(
+    finding: Finding,
     data: ReleaseData,
-    today: datetime.date,
-) -> dict[str, Any]:
-    candidates = _candidates(releases, unseen, probed, data)
-    # Data from after the probe lists every release that the site could have run, bar vendors' builds of 7.
-    or_newer = any(data.date <= probed or not candidates or major_of(first) == 7 for first, _ in unseen)
-    standings = [_standing(version, data, today) for version in candidates]
-    if or_newer:
-        for first, _ in unseen:
-            best, _, advisories = _standing(_first_unknown(first, data), data, today)
-            standings.append(_Standing(best, best, advisories))
-    if not candidates:
-        standings.append(_Standing(STATUSES[0], STATUSES[-1], frozenset()))
+    today: datetime.date | None = None,
+    inventory: Inventory | None = None,
+) -> Verdict:
+    """The verdict on one site. Without an inventory it covers core only."""
+    return _site_judge(data, today or data.today).judge(finding, inventory)
 
-    best = min((standing.best for standing in standings), key=STATUSES.index)
-    worst = max((standing.worst for standing in standings), key=STATUSES.index)
-    affecting = [standing.advisories for standing in standings]
-    certain = frozenset.intersection(*affecting)
-    majors = {major_of(version) for version in candidates}
-    majors.update(major_of(first) for first, _ in unseen if or_newer)
+
+def no_verdict() -> Verdict:
+    """For a job that has no finding: every key is there, and is None, False or empty."""
+    return {**_of_core(Finding(Outcome.INVALID), _NO_CORE, None), "outcome": None}
+
+
+class _SiteJudge:
+    def __init__(self, data: ReleaseData, today: datetime.date) -> None:
+        self._data = data if today == data.today else data.pinned(midnight(today).timestamp())
+        self._today = today
+        self._core, self._projects = CoreJudge(self._data), ProjectJudge(self._data)
+        self._modules_fresh = self._data.is_fresh(Feed.MODULE_ADVISORIES)
+        self._in_order = lru_cache(maxsize=4096)(self._order_and_risk)
+
+    def judge(self, finding: Finding, inventory: Inventory | None) -> Verdict:
+        core, basis, contradicted = _NO_CORE, finding.basis, False
+        if finding.outcome == Outcome.DRUPAL:
+            probed = (
+                self._today if finding.probed is None else _EPOCH + datetime.timedelta(finding.probed // DAY)
+            )
+            seen = Seen(finding.major, tuple(finding.releases), tuple(finding.unseen), probed)
+            core = self._core.judge(seen)
+            contradicted = inventory is not None and not _agree(inventory, seen, core)
+            if inventory and not contradicted and (settled := _settled(inventory, core)):
+                core, basis = self._core.judge(Seen(core.major, (settled,), (), probed)), Basis.INVENTORY
+        verdict = _of_core(finding, core, basis)
+        if inventory and finding.outcome != Outcome.NOT_DRUPAL:
+            deployed = finding.outcome == Outcome.DRUPAL and not contradicted
+            verdict["projects"] = self._projects.judge(inventory.packages, deployed)
+        certain, possible = core.advisories, core.possible
+        if inventory and finding.outcome == Outcome.DRUPAL:
+            certain = certain.union(*(project["advisories"] for project in verdict["projects"]))
+            possible = possible.union(*(project["possible_advisories"] for project in verdict["projects"]))
+            self._add_inventory(verdict, inventory, contradicted)
+        if certain or possible:
+            in_order, possible_in_order, verdict["risk"] = self._in_order(certain, possible)
+            verdict["advisories"], verdict["possible_advisories"] = list(in_order), list(possible_in_order)
+            verdict["best_case"], verdict["worst_case"] = (
+                Status.INSECURE if certain else core.best,
+                Status.INSECURE,
+            )
+        if finding.sightings:
+            _add_sightings(verdict, finding, inventory)
+        if finding.cut_short:
+            verdict["doubts"].append(Doubt.CUT_SHORT)
+            verdict["notes"].append(
+                f"the probe was cut short, so the answer may be too wide: {finding.cut_short}"
+            )
+        best, worst = verdict["best_case"], verdict["worst_case"]
+        verdict["status"] = best if best == worst else Status.UNCERTAIN
+        return verdict
+
+    def _add_inventory(self, verdict: Verdict, inventory: Inventory, contradicted: bool) -> None:
+        """Says how far the inventory could be judged and believed."""
+        # No source has ranges for the projects of Drupal 7 or earlier.
+        verdict["modules_checked"] = (verdict["major"] or 8) >= 8 and _major_span(inventory)[1] > 8
+        if verdict["modules_checked"] and not self._modules_fresh:
+            verdict["doubts"].append(Doubt.OLD_MODULE_DATA)
+        if contradicted:
+            verdict["doubts"].append(Doubt.OUTDATED_INVENTORY)
+            says = f"has Drupal {inventory.core}" if inventory.core else "is for another major version"
+            verdict["notes"].append(
+                f"the inventory of {inventory.date} is out of date: it {says}, "
+                f"but the site runs {version_text(verdict)}"
+            )
+        if verdict["doubts"] and verdict["worst_case"] == Status.CURRENT:
+            verdict["worst_case"] = Status.OUTDATED
+
+    def _order_and_risk(
+        self, certain: frozenset[str], possible: frozenset[str]
+    ) -> tuple[list[str], list[str], Risk | None]:
+        risks = {self._data.advisories[name].risk for name in certain | possible}
+        # A known risk speaks before an unknown one that counts as equally grave.
+        risk = max(risks, key=lambda risk: (gravity(risk), risk is not None), default=None)
+        return sorted(certain, key=by_year), sorted(possible - certain, key=by_year), risk
+
+
+# Each keeps its copy of the data alive, so only a few are kept.
+_site_judge = lru_cache(maxsize=4)(_SiteJudge)
+
+
+def _of_core(finding: Finding, core: CoreVerdict, basis: Basis | None) -> Verdict:
     return {
-        **_NO_VERDICT,
-        "major": majors.pop() if len(majors) == 1 else None if majors else major,
-        "candidates": candidates,
-        "or_newer": or_newer,
-        "version": candidates[0] if len(candidates) == 1 and not or_newer else None,
-        "best_case": best,
-        "worst_case": worst,
-        "status": best if best == worst else "uncertain",
-        **(_distance(candidates, data, today) if candidates else {}),
-        "advisories": sorted(certain, key=_by_year),
-        "possible_advisories": sorted(frozenset.union(*affecting) - certain, key=_by_year),
+        "outcome": finding.outcome,
+        "url": finding.url,
+        "major": core.major,
+        "candidates": list(core.candidates),
+        "or_newer": core.or_newer,
+        "older_than": core.older_than,
+        "version": core.candidates[0] if len(core.candidates) == 1 and not core.or_newer else None,
+        "basis": basis,
+        "best_case": core.best,
+        "worst_case": core.worst,
+        "status": None,
+        "core_worst_case": core.worst,
+        "releases_behind": core.plan.releases_behind,
+        "days_behind": core.plan.days_behind,
+        "behind_since": core.plan.behind_since,
+        "support_ends": core.plan.support_ends,
+        "upgrade_to": core.plan.upgrade_to,
+        "advisories": [],
+        "possible_advisories": [],
+        "risk": None,
+        "modules_checked": False,
+        "projects": [],
+        "doubts": list(core.doubts),
+        "notes": list(core.notes),
+        "evidence": list(finding.evidence),
+        "error": finding.error,
+        "redirected_to": finding.redirected_to,
     }
 
 
-def _candidates(
-    releases: tuple[str, ...], unseen: tuple[tuple[str, str], ...], probed: datetime.date, data: ReleaseData
-) -> list[str]:
-    found: set[str] = set()
-    for run in releases:
-        first, _, last = run.partition("..")
-        found.add(first)
-        if last:
-            found.add(last)
-            found.update(version for version in data.releases if within(version, first, last))
-    for first, below in unseen:
-        found.update(v for v, date in data.releases.items() if date <= probed and within(v, first, below))
-    return sorted(found, key=version_key)
+def _major_span(inventory: Inventory) -> tuple[int, int]:
+    """The first major version of core that the inventory can be for, and the first that it cannot."""
+    low, _ = versions_meant(inventory.core)
+    if low != LOWEST:
+        return low[0], low[0] + 1
+    origins = {package.origin for package in inventory.packages}
+    if Origin.DRUPAL_ORG in origins:
+        return 8, HIGHEST[0]
+    return (7, 8) if Origin.DRUPAL_ORG_7 in origins else (0, HIGHEST[0])
 
 
-def _first_unknown(version: str, data: ReleaseData) -> str:
-    while version in data.releases:
-        version = next_release(version)
-    return version
+def _agree(inventory: Inventory, seen: Seen, core: CoreVerdict) -> bool:
+    """Whether the live site can be running the core of its inventory."""
+    low, high = versions_meant(inventory.core)
+    if low == LOWEST:
+        low, high = ((major, 0, 0, *LOWEST[3:]) for major in _major_span(inventory))
+    if core.candidates or seen.unseen:
+        live = [versions_meant(version) for version in core.candidates]
+        if core.or_newer:
+            live += ((key_of(first) or LOWEST, key_of(below) or HIGHEST) for first, below in seen.unseen)
+    else:
+        live = [versions_meant(f"{core.major}.x" if core.major else None)]
+    return any(start < high and low < end for start, end in live)
 
 
-@lru_cache(maxsize=4096)
-def _standing(version: str, data: ReleaseData, today: datetime.date) -> _Standing:
-    advisories = data.advisories_for(version)
-    if advisories or version in data.insecure:
-        return _Standing("insecure", "insecure", advisories)
-    # Drupal's security team covers stable releases only.
-    if not is_stable(version) or not data.is_supported(version, today):
-        return _Standing("unsupported", "unsupported", advisories)
-    if version_key(version) < version_key(_newest(data).get(branch_of(version), version)):
-        return _Standing("outdated", "outdated", advisories)
-    # Stale data, or data that lacks the release itself, may lack a later one too.
-    sure = version in data.releases and not data.is_stale(today)
-    return _Standing("current", "current" if sure else "outdated", advisories)
+def _settled(inventory: Inventory, core: CoreVerdict) -> str | None:
+    """The release that an inventory names, where the site alone left a choice."""
+    low, high = versions_meant(inventory.core)
+    exact = high == just_after(low) and is_version(inventory.core or "")
+    return inventory.core if exact and (core.or_newer or len(core.candidates) != 1) else None
 
 
-@lru_cache(maxsize=8)
-def _newest(data: ReleaseData) -> dict[str, str]:
-    """The newest release of each branch, oldest branch first."""
-    return {branch_of(version): version for version in sorted(data.releases, key=version_key)}
-
-
-def _distance(candidates: list[str], data: ReleaseData, today: datetime.date) -> dict[str, Any]:
-    version = candidates[-1]
-    target = _upgrade_target(version, data, today)
-    missed = [
-        date
-        for later, date in data.releases.items()
-        if major_of(later) == major_of(version)
-        and version_key(version) < version_key(later) <= version_key(target)
-    ]
-    released = data.releases.get(version)
-    ends = data.support_ends.get(branch_of(version))
-    return {
-        "releases_behind": len(missed),
-        "days_behind": (max([released, *missed]) - released).days if released else None,
-        "support_ends": ends.isoformat() if ends else None,
-        "upgrade_to": target if target != candidates[0] else None,
-    }
-
-
-def _upgrade_target(version: str, data: ReleaseData, today: datetime.date) -> str:
-    """The newest release of the same branch if that is supported, or else of the nearest supported major."""
-    ahead = [newest for newest in _newest(data).values() if version_key(newest) >= version_key(version)]
-    supported = [newest for newest in ahead if data.is_supported(newest, today)] or ahead[-1:] or [version]
-    if branch_of(supported[0]) == branch_of(version):
-        return supported[0]
-    return [newest for newest in supported if major_of(newest) == major_of(supported[0])][-1]
-
-
-def _by_year(advisory_id: str) -> str:
-    return advisory_id.replace("CORE-", "")  # ids before 2009 have no CORE
+def _add_sightings(verdict: Verdict, finding: Finding, inventory: Inventory | None) -> None:
+    listed = {project["name"].rpartition("/")[2] for project in verdict["projects"]}
+    unlisted = [sighting for sighting in finding.sightings if sighting.name not in listed]
+    verdict["projects"] += map(from_page, unlisted)
+    if inventory and (missing := [sighting.name for sighting in unlisted if sighting.contributed]):
+        verdict["notes"].append(f"the page shows {', '.join(missing)}, which the inventory lacks")
 
 
 def version_text(row: Mapping[str, Any]) -> str:
@@ -176,13 +226,18 @@ def version_text(row: Mapping[str, Any]) -> str:
     return f"{candidates[0]} to {candidates[-1]}" if len(candidates) > 1 else str(candidates[0])
 
 
+def status_words(row: Mapping[str, Any]) -> str:
+    """A Drupal site's status for people. One that is uncertain goes by the worst that it may be."""
+    best, worst = row["best_case"], row["worst_case"]
+    if best == worst:
+        return str(worst)
+    return "unsupported or insecure" if best == Status.UNSUPPORTED else f"maybe {worst}"
+
+
 def summary(row: Mapping[str, Any]) -> str:
     """The answer in a few words, such as "Drupal 7.56, insecure, 47 releases behind"."""
     if row["outcome"] == "drupal":
-        status = row["status"]
-        if status == "uncertain":
-            status = f"uncertain ({row['best_case']} to {row['worst_case']})"
-        words = f"Drupal {version_text(row) or 'of unknown version'}, {status}"
+        words = f"Drupal {version_text(row) or 'of unknown version'}, {status_words(row)}"
         if row["releases_behind"]:
             words += f", {count(row['releases_behind'], 'release')} behind"
     elif row["outcome"] == "not-drupal":
@@ -190,9 +245,3 @@ def summary(row: Mapping[str, Any]) -> str:
     else:
         words = f"{row['outcome']}: {row['error']}" if row["error"] else row["outcome"]
     return f"{words} (redirected to {row['redirected_to']})" if row.get("redirected_to") else words
-
-
-def advisory_url(advisory_id: str) -> str:
-    # Drupal.org has given its advisories lower-case addresses since 2018.
-    recent = _by_year(advisory_id) >= "SA-2018"
-    return f"https://www.drupal.org/{advisory_id.lower() if recent else advisory_id}"

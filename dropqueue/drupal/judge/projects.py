@@ -1,0 +1,134 @@
+"""Judges the modules, themes and profiles of an inventory against their advisories."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple, TypedDict
+
+from dropqueue.drupal.finding import ProjectType, Sighting
+from dropqueue.drupal.inventory.model import Origin, Package
+from dropqueue.drupal.judge.facts import CORE, Advisory
+from dropqueue.drupal.judge.ranges import DEV, HIGHEST, LOWEST, Key, Range, just_after, key_of
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.statuses import ProjectSource, ProjectStatus
+
+_BRANCH = re.compile(r"(?:dev-)?(?:8\.x-)?(\d{1,9})(?:\.(\d{1,9}))?\.x(?:-dev)?", re.ASCII)
+# A release with more after it: "8.x-1.0+7-dev" is seven commits later, and "-patched" was added by hand.
+_RELEASE_AND_MORE = re.compile(r"((?:8\.x-)?\d[\d.]*\d(?:-(?:unstable|alpha|beta|rc)\d*)?)[-+_ ]", re.I)
+
+
+class Project(TypedDict):
+    """One module, theme or profile of a site, outside core."""
+
+    name: str
+    type: ProjectType
+    source: ProjectSource
+    version: str | None
+    status: ProjectStatus
+    advisories: list[str]
+    possible_advisories: list[str]
+    upgrade_to: str | None
+
+
+class _Matches(NamedTuple):
+    certain: tuple[str, ...] = ()
+    possible: tuple[str, ...] = ()
+    upgrade_to: str | None = None
+
+
+_NO_MATCHES = _Matches()
+
+
+def versions_meant(version: str | None) -> tuple[Key, Key]:
+    """The lowest version that an inventory's text may stand for, and the first beyond it."""
+    version = version or ""
+    if (key := key_of(version)) and key[3] != DEV:
+        return key, just_after(key)
+    if branch := _BRANCH.fullmatch(version):
+        major, minor = int(branch[1]), int(branch[2] or 0)
+        beyond = (major, minor + 1) if branch[2] else (major + 1, 0)
+        return (major, minor, 0, DEV, 0), (*beyond, 0, DEV, 0)
+    if not key and (release := _RELEASE_AND_MORE.match(version)):
+        key = key_of(release[1])
+    return (key, (key[0] + 1, 0, 0, DEV, 0)) if key else (LOWEST, HIGHEST)
+
+
+class ProjectJudge:
+    """Judges against one copy of the release data."""
+
+    def __init__(self, data: ReleaseData) -> None:
+        self._data = data
+        self._matches = lru_cache(maxsize=16_384)(self._match)
+
+    def judge(self, packages: Iterable[Package], deployed: bool) -> list[Project]:
+        """`deployed` is False where the live site may not run what its inventory says."""
+        return [
+            project
+            for package in packages
+            # What may not be a project of the site at all is worth a line only if it may be insecure.
+            if (project := self._judge(package, deployed))["possible_advisories"] or not package.unsure
+        ]
+
+    def _judge(self, package: Package, deployed: bool) -> Project:
+        status, matches = ProjectStatus.NOT_JUDGED, _NO_MATCHES
+        if package.origin == Origin.DRUPAL_ORG and package.name != CORE:
+            status = ProjectStatus.NO_ADVISORY
+            if self._data.advisories_of(package.name):
+                deployed = deployed and not (package.dev or package.unsure)
+                matches = self._matches(package.name, package.version, deployed)
+        if matches.certain or matches.possible:
+            status = ProjectStatus.INSECURE if matches.certain else ProjectStatus.UNCERTAIN
+        return {
+            "name": package.name,
+            "type": package.type,
+            "source": ProjectSource.INVENTORY,
+            "version": package.version,
+            "status": status,
+            "advisories": list(matches.certain),
+            "possible_advisories": list(matches.possible),
+            "upgrade_to": matches.upgrade_to,
+        }
+
+    def _match(self, name: str, version: str | None, deployed: bool) -> _Matches:
+        advisories = self._data.advisories_of(name)
+        low, high = versions_meant(version)
+        exact = high == just_after(low)
+        certain, possible = [], []
+        for advisory in advisories:
+            if advisory.reaches(low, high) and deployed and (exact or advisory.ranges == (Range("0"),)):
+                certain.append(advisory.id)
+            elif advisory.reaches(low, high) or advisory.ranges is None:
+                possible.append(advisory.id)
+        if not certain and not possible:
+            return _NO_MATCHES
+        return _Matches(tuple(certain), tuple(possible), _first_safe_fix(advisories, version or "", low))
+
+
+def _first_safe_fix(advisories: list[Advisory], version: str, low: Key) -> str | None:
+    """The lowest later release that an advisory names as a fix and that no advisory affects."""
+    fixes = sorted(
+        (key, fix) for one in advisories for fix in one.fixed if (key := key_of(fix)) and key > low
+    )
+    if low == LOWEST:  # nothing is known of the version, so only the newest fix is sure to be no downgrade
+        fixes.reverse()
+    for key, fix in fixes:
+        if not any(advisory.reaches(key, just_after(key)) for advisory in advisories):
+            # A branch keeps the form of its numbers, and drupal.org has no 1.5.0 where it has 8.x-1.5.
+            if version.startswith("8.x-") and key[0] == low[0] and not key[2]:
+                return "-".join([f"8.x-{key[0]}.{key[1]}", *fix.removeprefix("8.x-").split("-")[1:]])
+            return fix
+    return None
+
+
+def from_page(sighting: Sighting) -> Project:
+    """A page gives no version, so there is nothing to judge."""
+    return {
+        "name": sighting.name,
+        "type": sighting.type,
+        "source": ProjectSource.PAGE,
+        "version": None,
+        "status": ProjectStatus.NOT_JUDGED,
+        "advisories": [],
+        "possible_advisories": [],
+        "upgrade_to": None,
+    }
