@@ -1,20 +1,32 @@
 """The one way to the web: requests, under a total deadline, size caps and an address guard."""
 
-from dropqueue.fetch.address import Address, limited_host, parse_address
-from dropqueue.fetch.faults import FetchError, InvalidAddress
+from dropqueue.address import Address, InvalidAddress, parse_address
+from dropqueue.fetch.downloads import Download, download, download_if_changed, download_reply
+from dropqueue.fetch.faults import FetchError, Silent, TimedOut
 from dropqueue.fetch.headers import parse_header
+from dropqueue.fetch.networks import limited_host
+from dropqueue.fetch.observer import Exchange, Observer, Server, observing
 from dropqueue.fetch.reply import PAGE_LIMIT, Reply
-from dropqueue.fetch.visit import Visit, download
+from dropqueue.fetch.visit import Visit
 
 __all__ = [
     "PAGE_LIMIT",
     "Address",
+    "Download",
+    "Exchange",
     "FetchError",
     "InvalidAddress",
+    "Observer",
     "Reply",
+    "Server",
+    "Silent",
+    "TimedOut",
     "Visit",
     "download",
+    "download_if_changed",
+    "download_reply",
     "limited_host",
+    "observing",
     "parse_address",
     "parse_header",
 ]

@@ -5,8 +5,8 @@ environment) is what a visit must not do, and would double the cost of a request
 """
 
 import socket
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Any
 
 from requests import PreparedRequest, RequestException, Response
@@ -15,14 +15,12 @@ from urllib3 import HTTPConnectionPool, HTTPResponse
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
-from dropqueue.fetch.address import DEFAULT_PORTS, Origin, Target
-from dropqueue.fetch.budget import Budget, Flood
+from dropqueue.address import DEFAULT_PORTS, Origin, Target
+from dropqueue.fetch.budget import HEAD_LIMIT, Budget, Flood
 from dropqueue.fetch.dialer import PROXY_LOGIN, Dialer
-from dropqueue.fetch.faults import Dropped, FetchError, explain
+from dropqueue.fetch.faults import Dropped, FetchError, TimedOut, explain
 from dropqueue.fetch.head import TolerantResponse
 from dropqueue.fetch.proxies import Proxy, proxy_for
-
-HEAD_LIMIT = 128 * 1024
 
 
 class _Connection(HTTPConnection):
@@ -42,21 +40,32 @@ class _Pool(HTTPConnectionPool):
 
 
 class Adapter(HTTPAdapter):
+    """Sends requests to the origin that it was last connected to."""
+
     def __init__(self, budget: Budget, dialer: Dialer) -> None:
         super().__init__()
         self.requests = 0
+        self.sent_at = 0.0
         self._budget = budget
         self._dialer = dialer
         self._origin: Origin | None = None
         self._proxy: Proxy | None = None
         self._pool: _Pool | None = None
+        self._unused: socket.socket | None = None  # opened by `connect`, and not yet taken by the pool
         self._path = ""
         self._fresh = False
 
+    def connect(self, origin: Origin, others: Sequence[Origin] = (), own_name: bool = False) -> None:
+        """Turn to `origin`, unless it is the current one. The other arguments are `Dialer.dial`'s."""
+        if origin != self._origin:
+            self._disconnect()
+            self._proxy = proxy_for(origin)
+            self._unused = self._dialer.dial(origin, self._proxy, others, own_name)
+            self._pool = _Pool(origin.host, origin.port, scheme=origin.scheme, dial=self._take_socket)
+            self._origin = origin
+
     def fetch(self, request: PreparedRequest, target: Target) -> HTTPResponse:
         """Send `request` and read the reply's head."""
-        if target.origin != self._origin:
-            self._turn_to(target.origin)
         forwarder = self._proxy if target.origin.scheme == "http" else None
         if forwarder:
             request.headers.update(forwarder.headers)
@@ -73,29 +82,31 @@ class Adapter(HTTPAdapter):
         return response
 
     def close(self) -> None:
+        self._disconnect()
+        self._dialer.close()
+
+    def _disconnect(self) -> None:
         if self._pool:
             self._pool.close()
-        self._pool = self._origin = None
+        if self._unused:
+            self._unused.close()
+        self._pool = self._unused = self._origin = None
 
-    def _turn_to(self, origin: Origin) -> None:
-        self.close()
-        self._proxy = proxy_for(origin)
-        self._pool = _Pool(origin.host, origin.port, scheme=origin.scheme, dial=partial(self._dial, origin))
-        self._origin = origin
-
-    def _dial(self, origin: Origin) -> socket.socket:
+    def _take_socket(self) -> socket.socket:
+        assert self._origin
         self._fresh = True
-        sock = self._dialer.dial(origin, self._proxy)
+        sock, self._unused = self._unused or self._dialer.dial(self._origin, self._proxy), None
         self.requests += 1
+        self.sent_at = monotonic()
         return sock
 
     def _attempt(self, request: PreparedRequest) -> HTTPResponse:
         self._fresh = False
-        self._budget.cut = None
+        self.sent_at = monotonic()
         self._budget.expect(HEAD_LIMIT)
         seconds = self._budget.remaining
         if not seconds:
-            raise FetchError("timed out", passing=True)
+            raise TimedOut("timed out", transient=True)
         try:
             response: HTTPResponse = self.send(request, stream=True, timeout=seconds).raw
         except (RequestException, HTTPError, ValueError) as error:

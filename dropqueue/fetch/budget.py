@@ -11,11 +11,14 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
+HEAD_LIMIT = 256 * 1024  # as in Chromium
 # Setting a timeout is a system call, so one that is at most this many seconds too long is left alone.
 _SLACK = 0.1
 
 
 class Budget:
+    """The time that a visit has left, and the bytes that may still arrive for the reply being read."""
+
     def __init__(self, seconds: float) -> None:
         self._deadline = monotonic() + seconds
         self._bytes = 0
@@ -25,18 +28,35 @@ class Budget:
     def remaining(self) -> float:
         return max(self._deadline - monotonic(), 0)
 
+    def extend(self, seconds: float) -> None:
+        self._deadline += seconds
+
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
         """Bring the deadline forward for one step."""
-        deadline = self._deadline
-        self._deadline = min(deadline, monotonic() + seconds)
+        held_back = max(self.remaining - seconds, 0)
+        self._deadline -= held_back
         try:
             yield
         finally:
-            self._deadline = deadline
+            self._deadline += held_back
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock for one step."""
+        began = monotonic()
+        try:
+            yield
+        finally:
+            self._deadline += monotonic() - began
 
     def expect(self, size: int) -> None:
-        """Let `size` more bytes arrive."""
+        """Begin a new reply, and let `size` bytes of it arrive."""
+        self._bytes = size
+        self.cut = None
+
+    def allow(self, size: int) -> None:
+        """Let `size` more bytes of this reply arrive."""
         self._bytes = size
 
     def arm(self, sock: socket.socket) -> None:
@@ -61,10 +81,12 @@ class Flood(OSError):
 
 
 class PlainSocket(socket.socket):
+    """A socket that reads within a budget."""
+
     budget: Budget
 
     def recv_into(self, *args: Any, **kwargs: Any) -> int:
-        # A fault reads as the end of the stream, or the layers above would throw away what they have.
+        # A fault is noted and passed on as the end of the stream. Raised, it would lose what has arrived.
         budget = self.budget
         if budget.cut:
             return 0
@@ -84,6 +106,8 @@ class PlainSocket(socket.socket):
 
 
 class TLSSocket(PlainSocket, ssl.SSLSocket):  # type: ignore[misc]
+    """A TLS socket that reads and writes within a budget."""
+
     def send(self, *args: Any, **kwargs: Any) -> int:
         self.budget.arm(self)  # sendall would give each piece the whole timeout
         return super().send(*args, **kwargs)

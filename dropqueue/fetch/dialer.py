@@ -3,76 +3,113 @@
 import http.client
 import socket
 import ssl
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import cast
 
 from urllib3.util.ssltransport import SSLTransport
 
-from dropqueue.fetch.address import Origin
-from dropqueue.fetch.budget import Budget, PlainSocket, TLSSocket
-from dropqueue.fetch.faults import FetchError, NoConnection, explain
+from dropqueue.address import Origin
+from dropqueue.fetch.budget import HEAD_LIMIT, Budget, PlainSocket, TLSSocket
+from dropqueue.fetch.connector import HEAD_START, Connector
+from dropqueue.fetch.faults import FetchError, ForeignCertificate, NoConnection, Silent, TimedOut, explain
 from dropqueue.fetch.guard import Guard
-from dropqueue.fetch.proxies import Proxy
-from dropqueue.fetch.tls import tls_context
+from dropqueue.fetch.observer import Observation
+from dropqueue.fetch.proxies import Proxy, proxy_for
+from dropqueue.fetch.tls import certificate_names, tls_context
 
-# How long one of a host's addresses may stay silent while others are left to try.
-_ADDRESS_SECONDS = 4
+# For a connection, and again for its handshake. Systems repeat a lost first packet after 1, 3 and 7 s,
+# and then not until 15 s.
+CONNECT_SECONDS = 8
+# A long time limit is a sign of a slow network, so the wait grows with it.
+_CONNECT_SHARE = 0.25
 PROXY_LOGIN = "the proxy wants a user name and password, or refused those given"
 
 
 class Dialer:
-    def __init__(self, budget: Budget, insecure: bool) -> None:
-        self.patience = float("inf")  # seconds for a connection and its handshake
-        self._budget = budget
-        self._guard = Guard(budget)
-        self._insecure = insecure
+    """One visit's way to open sockets. It gives up on a silent server long before the visit's deadline."""
 
-    def dial(self, origin: Origin, proxy: Proxy | None) -> socket.socket:
-        if proxy:
-            self._guard.check_proxied(origin.host, origin.port)
-        addresses = [] if proxy else self._guard.addresses(origin.host, origin.port)
+    def __init__(self, budget: Budget, guard: Guard, observation: Observation, insecure: bool) -> None:
+        self._budget = budget
+        self._guard = guard
+        self._observation = observation
+        self._insecure = insecure
+        self._connector = Connector(budget)
+        self._patience = max(CONNECT_SECONDS, budget.remaining * _CONNECT_SHARE)
+
+    def close(self) -> None:
+        self._connector.close()
+
+    def dial(
+        self, origin: Origin, proxy: Proxy | None, others: Sequence[Origin] = (), own_name: bool = False
+    ) -> socket.socket:
+        """A socket that is ready for a request.
+
+        `others` are the origins to be tried next, which get their turn early if this one is slow.
+        With `own_name`, even an insecure visit refuses the certificate of another name.
+        """
         try:
-            with self._budget.within(self.patience), ExitStack() as on_failure:
+            sock = self._open(origin, proxy, others, self._insecure)
+        except ssl.SSLCertVerificationError as error:
+            # OpenSSL reports only the first fault, and a hoster's default certificate often has several.
+            foreign = origin.has_name and self._shows_another_name(origin, proxy)
+            raise (ForeignCertificate if foreign else FetchError)(str(explain(error))) from None
+        if own_name and self._insecure and origin.scheme == "https" and not certificate_names(sock, origin):
+            sock.close()
+            raise ForeignCertificate("the TLS certificate is for another host name")
+        return sock
+
+    def _shows_another_name(self, origin: Origin, proxy: Proxy | None) -> bool:
+        """Shake hands again, unchecked, only to read the certificate. Nothing is sent."""
+        with suppress(FetchError), closing(self._open(origin, proxy, (), insecure=True)) as sock:
+            return not certificate_names(sock, origin)
+        return False
+
+    def _open(
+        self, origin: Origin, proxy: Proxy | None, others: Sequence[Origin], insecure: bool
+    ) -> PlainSocket:
+        self._budget.expect(HEAD_LIMIT)  # for the proxy's reply, and a handshake inside its tunnel
+        patience = min(self._patience, self._budget.remaining / 2) if others else self._patience
+        try:
+            with ExitStack() as on_failure:
                 if proxy:
+                    self._guard.check_proxied(origin.host, origin.port)
+                    self._observation.connecting(origin, proxied=True)
                     sock = on_failure.enter_context(self._reach_proxy(proxy.origin))
-                    if origin.scheme == "https":
-                        self._tunnel(sock, origin, proxy)
                 else:
-                    sock, ip = self._connect(addresses, origin.port)
-                    on_failure.enter_context(sock)
-                    self._guard.reached(ip, origin.port)
-                ready = self._secure(sock, origin.host, self._insecure) if origin.scheme == "https" else sock
+                    sock = on_failure.enter_context(self._reach(origin, patience, others))
+                if origin.scheme == "https":
+                    with self._budget.within(patience):
+                        if proxy:
+                            self._tunnel(sock, origin, proxy)
+                        sock = self._secure(sock, origin.host, insecure)
                 on_failure.pop_all()
-                return ready
+                return sock
+        except ssl.SSLCertVerificationError:
+            raise
         except (OSError, http.client.HTTPException) as error:
             fault = explain(self._budget.cut or error)
-            if isinstance(error, ssl.SSLCertVerificationError):
-                raise fault from None  # the answer, not a reason to try plain HTTP
-            timed_out = isinstance(self._budget.cut or error, TimeoutError)
-            raise NoConnection("timed out connecting" if timed_out else str(fault), fault.passing) from None
+            if isinstance(fault, TimedOut):
+                fault = Silent("timed out connecting", transient=True)
+            elif not fault.local:
+                fault = NoConnection(str(fault), fault.transient, no_route=fault.no_route)
+            raise fault from None
 
-    def _connect(self, addresses: list[str], port: int) -> tuple[PlainSocket, str]:
-        failures = []
-        for ip in addresses:
-            share = self._budget.remaining
-            try:
-                with self._budget.within(share if ip == addresses[-1] else min(share / 2, _ADDRESS_SECONDS)):
-                    return self._open(ip, port), ip
-            except OSError as error:
-                failures.append(error)
-        raise failures[0]  # the last is often just this machine's lack of IPv6
-
-    def _open(self, ip: str, port: int) -> PlainSocket:
-        sock = PlainSocket(socket.AF_INET6 if ":" in ip else socket.AF_INET)
-        sock.budget = self._budget
-        try:
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._budget.arm(sock)
-            sock.connect((ip, port))
-        except OSError:
-            sock.close()
-            raise
+    def _reach(self, origin: Origin, patience: float, others: Sequence[Origin]) -> PlainSocket:
+        ips = self._guard.addresses(origin.host, origin.port)
+        self._observation.connecting(origin, proxied=False)
+        when_slow = partial(self._begin, others) if others else None
+        sock, ip = self._connector.connect(ips, origin.port, patience, when_slow)
+        self._guard.reached(ip, origin.port)
         return sock
+
+    def _begin(self, origins: Sequence[Origin]) -> None:
+        for origin in origins:
+            # A fault here shows again if the origin's turn comes.
+            with suppress(OSError, FetchError), self._budget.within(HEAD_START):
+                for ip in [] if proxy_for(origin) else self._guard.addresses(origin.host, origin.port)[:4]:
+                    self._connector.begin(ip, origin.port)
 
     def _secure(self, sock: PlainSocket, host: str, insecure: bool) -> PlainSocket:
         context, name = tls_context(insecure), host.rstrip(".")
@@ -84,7 +121,7 @@ class Dialer:
         secured.budget = self._budget
         try:
             self._budget.arm(secured)
-            secured.do_handshake()  # its timeout is a total
+            secured.do_handshake()  # its timeout covers the whole handshake, not each read
         except OSError:
             secured.close()
             raise
@@ -92,11 +129,13 @@ class Dialer:
 
     def _reach_proxy(self, proxy: Origin) -> PlainSocket:
         try:
-            sock, _ = self._connect(self._guard.resolve(proxy.host), proxy.port)
+            ips = self._guard.resolve(proxy.host, self._budget.remaining)
+            sock, _ = self._connector.connect(ips, proxy.port, self._patience)
             return self._secure(sock, proxy.host, insecure=False) if proxy.scheme == "https" else sock
         except (OSError, FetchError) as error:
             fault = explain(error)
-            raise FetchError(f"cannot reach the proxy: {fault}", fault.passing) from None
+            message = f"cannot reach the proxy: {fault}"
+            raise FetchError(message, fault.transient, local=fault.local, no_route=fault.no_route) from None
 
     def _tunnel(self, sock: PlainSocket, origin: Origin, proxy: Proxy) -> None:
         authority = f"{origin.bracketed_host}:{origin.port}"
@@ -107,4 +146,4 @@ class Dialer:
         if reply.status == 407:
             raise FetchError(PROXY_LOGIN)
         if reply.status != 200:
-            raise NoConnection(f"the proxy answered {reply.status}", passing=reply.status >= 500)
+            raise NoConnection(f"the proxy answered {reply.status}", transient=reply.status >= 500)

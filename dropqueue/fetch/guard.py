@@ -1,10 +1,9 @@
 """Decides where a visit may connect: anywhere at first, and from there never further inwards."""
 
-import socket
-import threading
-from queue import Empty, SimpleQueue
+from contextlib import suppress
 
 from dropqueue.fetch.budget import Budget
+from dropqueue.fetch.dns import look_up
 from dropqueue.fetch.faults import FetchError
 from dropqueue.fetch.networks import Network, network_of_ip, network_of_name
 
@@ -24,19 +23,28 @@ class Guard:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._open = set(Network)
-        self._names: dict[str, list[str]] = {}  # one answer a visit, so a name cannot be rebound
-        self._reached: set[tuple[str, int]] = set()  # these stay open: a login page may send us back
+        self._names: dict[str, list[str]] = {}  # one lookup a visit, so that DNS cannot switch it
+        self._unresolved: set[str] = set()
+        self._reached: set[tuple[str, int]] = set()  # allowed for good: a login page may send us back
         self._listed_by_proxy: str | None = None
 
-    def resolve(self, host: str) -> list[str]:
+    def resolve(self, host: str, seconds: float) -> list[str]:
         if host not in self._names:
-            self._names[host] = [host] if network_of_ip(host) else _look_up(host, self._budget.remaining)
+            self._names[host] = [host] if network_of_ip(host) else look_up(host, seconds)
         return self._names[host]
+
+    def ips_or_name(self, host: str) -> list[str]:
+        """What `host` stands for. That is just its name where only a proxy can resolve it."""
+        with suppress(FetchError):
+            if host not in self._unresolved:
+                return self.resolve(host, min(self._budget.remaining, _PROXIED_LOOKUP_SECONDS))
+        self._unresolved.add(host)
+        return [host]
 
     def addresses(self, host: str, port: int) -> list[str]:
         """The IP addresses of `host` that may be dialled."""
         self._place_listed_host()
-        found = self.resolve(host)
+        found = self.resolve(host, self._budget.remaining)
         allowed = [ip for ip in found if network_of_ip(ip) in self._open or (ip, port) in self._reached]
         if not allowed:
             raise _refusal(host, network_of_name(found[0]))
@@ -59,42 +67,14 @@ class Guard:
         self._reached.add((host, port))
 
     def _place_listed_host(self) -> None:
+        """Look up the host that the proxy reached first, now that the visit is about to leave it."""
         if self._listed_by_proxy and self._open == set(Network):
             for network in self._networks(self._listed_by_proxy):
                 self._open &= _MAY_LEAD_TO[network]
 
     def _networks(self, host: str) -> set[Network]:
-        try:
-            with self._budget.within(_PROXIED_LOOKUP_SECONDS):
-                return {network_of_name(ip) for ip in self.resolve(host)}
-        except FetchError:
-            return {network_of_name(host)}
+        return set(map(network_of_name, self.ips_or_name(host)))
 
 
 def _refusal(host: str, network: Network) -> FetchError:
     return FetchError(f"not followed: the site points to {host}, a {network} address")
-
-
-def _look_up(host: str, seconds: float) -> list[str]:
-    """getaddrinfo has no timeout, so it gets a thread, which ends when the resolver answers or gives up."""
-    answers: SimpleQueue[list[str] | OSError] = SimpleQueue()
-
-    def ask() -> None:
-        try:
-            found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
-        except OSError as error:
-            answers.put(error)
-        else:
-            # IPv4 first: a broken IPv6 route is common, and shows only by timing out.
-            answers.put(sorted(dict.fromkeys(str(entry[4][0]) for entry in found), key=lambda ip: ":" in ip))
-
-    threading.Thread(target=ask, name="dns", daemon=True).start()
-    try:
-        answer = answers.get(timeout=seconds)
-    except Empty:
-        raise FetchError(f"the DNS lookup of {host} timed out", passing=True) from None
-    if isinstance(answer, list):
-        return answer
-    if answer.errno in (socket.EAI_NONAME, socket.EAI_NODATA):
-        raise FetchError(f"the name {host} is not in DNS")
-    raise FetchError(f"the DNS lookup of {host} failed", passing=True)

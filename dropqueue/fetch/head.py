@@ -1,42 +1,72 @@
-"""Makes http.client read a reply's head as a browser would, and notice where it was cut short."""
+"""Reads a reply's status line and headers as a browser would.
+
+http.client refuses more than 100 headers, stops at a malformed one, takes 103 Early Hints for the reply and
+does not notice a head that was cut short. None of that can be set, so this file replaces its `begin` step.
+It is the only one that relies on undocumented names: `begin`, and the attributes that it must set.
+tests/fetch/test_heads.py compares them with http.client's own.
+"""
 
 import http.client
 import io
 import re
-import socket
-from typing import Any
+from collections.abc import Iterator
 
-_HEADER_LINE = re.compile(rb"[!-9;-~]+:|[ \t]|\r?\n")  # a header, its continuation, or the end
-
-
-class _Lines(io.BufferedReader):
-    in_headers = False
-    cut = False
-
-    def readline(self, size: int | None = -1, /) -> bytes:
-        while True:
-            line = super().readline(size)
-            if not line.endswith(b"\n") and len(line) != size:
-                self.cut = True
-                return b""  # "Drupal 1" is not what "Drupal 10" set out to say
-            # At a malformed header the parser would stop, and miss the body's length.
-            if not self.in_headers or _HEADER_LINE.match(line):
-                self.in_headers &= line not in (b"\r\n", b"\n")
-                return line
-
-    def read1(self, size: int = -1, /) -> bytes:
-        if self.cut:
-            raise http.client.IncompleteRead(b"")
-        return super().read1(size)
+_STATUS_LINE = re.compile(rb"\s*HTTP/([0-9])(?:\.([0-9]))?[ \t]+([1-9][0-9]{2})(?![0-9])")
+_HEADER_LINE = re.compile(r"([!-9;-~]+)[ \t]*:(.*)", re.DOTALL)
+_LENGTH = re.compile(r"[0-9]{1,18}(?![^ ,])")
 
 
 class TolerantResponse(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = self._lines = _Lines(self.fp.detach())
+    """The size of the head is bounded by the socket, which counts the bytes."""
 
-    def _read_status(self) -> tuple[str, int, str]:
-        version, status, reason = super()._read_status()  # type: ignore[misc]
-        self._lines.in_headers = True
-        # http.client skips only 100 Continue, and would take 103 Early Hints for the reply.
-        return version, 100 if status < 200 else status, reason
+    _cut = False
+
+    def begin(self) -> None:
+        status = 0
+        while status < 200:
+            self.version, status = self._status()
+            fields = list(self._fields())
+        self.code = self.status = status
+        self.reason = ""
+        self.headers = self.msg = http.client.HTTPMessage()
+        for name, value in fields:
+            self.headers.set_raw(name, value)
+
+        first = {name.lower(): value.lower() for name, value in reversed(fields)}
+        bodiless = status in (204, 304)
+        self.chunked = first.get("transfer-encoding") == "chunked" and not bodiless
+        self.chunk_left = None
+        length = None if self.chunked else _LENGTH.match(first.get("content-length", ""))
+        self.length = 0 if bodiless else int(length[0]) if length else None
+        wish = first.get("connection", "")
+        kept_open = "close" not in wish if self.version == 11 else "keep-alive" in wish
+        self.will_close = self._cut or not kept_open or (self.length is None and not self.chunked)
+
+    def read1(self, n: int = -1) -> bytes:
+        if self._cut:
+            raise http.client.IncompleteRead(b"")
+        return super().read1(n)
+
+    def _status(self) -> tuple[int, int]:
+        line = self.fp.readline(io.DEFAULT_BUFFER_SIZE)
+        if line in (b"\r\n", b"\n"):  # left over from the reply before
+            line = self.fp.readline(io.DEFAULT_BUFFER_SIZE)
+        match = _STATUS_LINE.match(line)
+        if not line or (match and not line.endswith(b"\n")):
+            raise http.client.RemoteDisconnected("")
+        if not match:
+            raise http.client.BadStatusLine("")
+        return 10 if match.group(1, 2) == (b"1", b"0") else 11, int(match[3])
+
+    def _fields(self) -> Iterator[tuple[str, str]]:
+        lines: list[str] = []
+        while (line := self.fp.readline().decode("latin-1")) not in ("\r\n", "\n"):
+            if not line.endswith("\n"):
+                self._cut = True  # half a line is dropped: "Drupal 1" may be the start of "Drupal 10"
+                break
+            if line[0] in " \t" and lines:
+                lines[-1] += " " + line.strip(" \t\r\n")
+            else:
+                lines.append(line.rstrip("\r\n"))
+        for field in filter(None, map(_HEADER_LINE.match, lines)):
+            yield field[1], field[2].strip(" \t")

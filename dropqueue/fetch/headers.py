@@ -9,15 +9,15 @@ from requests import PreparedRequest
 from requests.cookies import MockRequest, MockResponse, RequestsCookieJar, get_cookie_header
 from requests.structures import CaseInsensitiveDict
 
+from dropqueue.address import Address, Origin
 from dropqueue.errors import DropqueueError
-from dropqueue.fetch.address import Address, Origin
 
 USER_AGENT = "Mozilla/5.0 (compatible; dropqueue; Drupal version check)"
 
 _COMMON = {
     "User-Agent": USER_AGENT,
     "Accept": "text/html,*/*;q=0.8",
-    "Accept-Encoding": "gzip, deflate",
+    "Accept-Encoding": "gzip",
 }
 _HEADER = re.compile(r"([-!#$%&'*+.^_`|~0-9A-Za-z]+):([^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*)")
 _COOKIE_BYTES = 65_536
@@ -49,6 +49,10 @@ class Identity:
         self._trusted = (listed, upgraded)
         self._jar: RequestsCookieJar | None = None  # slow, so made only for a site that sets a cookie
         self._cookie_room = _COOKIE_BYTES
+
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self._secrets)
 
     def sign(self, request: PreparedRequest, origin: Origin) -> None:
         """Give `request` its headers."""

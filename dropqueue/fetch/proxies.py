@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from requests.utils import should_bypass_proxies
 
-from dropqueue.fetch.address import Origin, parse_address
-from dropqueue.fetch.faults import FetchError, InvalidAddress
+from dropqueue.address import InvalidAddress, Origin, parse_address
+from dropqueue.fetch.faults import FetchError
 from dropqueue.fetch.headers import basic
 
 
 class Proxy(NamedTuple):
+    """Where a proxy is, and the headers that log in to it."""
+
     origin: Origin
     headers: dict[str, str]
 

@@ -1,24 +1,34 @@
 """One job's requests: a deadline, cookies and a connection that all end together."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from time import monotonic
 from typing import Self
 
 from requests import PreparedRequest
 from urllib3 import HTTPResponse
 
+from dropqueue.address import Address, InvalidAddress, Target, locate
 from dropqueue.fetch.adapter import Adapter
-from dropqueue.fetch.address import Address, Target, locate, parse_address
+from dropqueue.fetch.body import read_body
 from dropqueue.fetch.budget import Budget
 from dropqueue.fetch.dialer import Dialer
-from dropqueue.fetch.faults import FetchError, InvalidAddress, NoConnection
+from dropqueue.fetch.fallbacks import Fallbacks
+from dropqueue.fetch.faults import FetchError, ForeignCertificate, NoConnection
+from dropqueue.fetch.guard import Guard
 from dropqueue.fetch.headers import Identity
 from dropqueue.fetch.memory import SMALL_BODY, Share
-from dropqueue.fetch.reply import PAGE_LIMIT, Reply, read_body
+from dropqueue.fetch.observer import Observation
+from dropqueue.fetch.reply import PAGE_LIMIT, Reply
 
 MAX_REDIRECTS = 20
-# A redirect's body is read only to keep the connection, which is worth little time and memory.
+# A redirect's body is seldom of use, so it gets little time and memory.
 _REDIRECT_BODY_LIMIT = 32 * 1024
 _REDIRECT_BODY_SECONDS = 0.25
+# Once a site has answered, the look at its other addresses must not hold the job up for long.
+_NEXT_CONNECT_SECONDS = 2
+
+Allow = Callable[[str], bool]
 
 
 def _anywhere(url: str) -> bool:
@@ -36,12 +46,17 @@ class Visit:
         insecure: bool = False,
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        self.detour: str | None = None  # says which address answered, if not the listed one
         self._address = address
         self._budget = Budget(timeout)
-        self._dialer = Dialer(self._budget, insecure)
-        self._adapter = Adapter(self._budget, self._dialer)
+        guard = Guard(self._budget)
+        self._observation = Observation(self._budget, guard)
+        self._adapter = Adapter(self._budget, Dialer(self._budget, guard, self._observation, insecure))
         self._identity = Identity(address, headers or {})
         self._memory = Share()
+        self._fallbacks = Fallbacks(address, insecure)
+        self._untried = iter(self._fallbacks)
+        self._opened: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -59,71 +74,118 @@ class Visit:
     def remaining(self) -> float:
         return self._budget.remaining
 
-    def open(self, *, allow: Callable[[str], bool] = _anywhere) -> Reply:
-        """GET the listed address: by HTTPS and then, where no scheme was typed, by HTTP."""
-        target, *fallbacks = self._address.targets
-        if not fallbacks:
-            return self._follow(target, self._send(target), PAGE_LIMIT, allow)
-        try:
-            response = self._send(target, patience=self.remaining / 2)  # a firewall may leave 443 silent
-        except NoConnection as secure:
-            target = fallbacks[0]
+    def open(self, *, allow: Allow = _anywhere) -> Reply:
+        """GET the listed address or, if the site is not there, the first fallback at which it is."""
+        observed = False
+        for target in self._untried:
+            sent = self.requests
             try:
-                response = self._send(target)
-            except NoConnection as plain:
-                cause = str(plain) if str(plain) == str(secure) else f"HTTPS: {secure}; HTTP: {plain}"
-                raise FetchError(cause, secure.passing or plain.passing) from None
-            if response.status == 400:  # how a TLS port turns plain HTTP away
-                response.close()
-                raise FetchError(f"HTTPS: {secure}; HTTP: the server answered 400", secure.passing) from None
-        return self._follow(target, response, PAGE_LIMIT, allow)
+                self._connect_first(target)
+                return self._front_page(target, allow)
+            except FetchError as fault:
+                if fault.redirects and not (self._fallbacks.faults and isinstance(fault, ForeignCertificate)):
+                    raise
+                self._fallbacks.faults[target] = fault
+                observed = observed or self.requests > sent
+        failure = self._fallbacks.failure()
+        if not observed:
+            self._observation.after(self._address.targets[0], None, failure)
+        raise failure
 
-    def get(self, url: str, *, limit: int = PAGE_LIMIT, allow: Callable[[str], bool] = _anywhere) -> Reply:
+    def open_next(self, *, allow: Allow = _anywhere) -> Reply | None:
+        """After `open`, GET the next fallback that has a page of its own, as one port may show a hoster's."""
+        for target in self._untried:
+            try:
+                with self._budget.within(_NEXT_CONNECT_SECONDS):
+                    self._connect_first(target)
+                reply = self._front_page(target, lambda url: url not in self._opened and allow(url))
+            except FetchError as fault:
+                self._fallbacks.faults[target] = fault
+            else:
+                if reply.location not in self._opened:
+                    return reply
+        return None
+
+    def get(self, url: str, *, limit: int = PAGE_LIMIT, allow: Allow = _anywhere) -> Reply:
         """GET `url`, following each redirect that `allow` accepts. FetchError where no status line came."""
-        target = _locate(url, self._address.targets[0])
-        return self._follow(target, self._send(target), limit, allow)
+        return self._follow(_locate(url, self._address.targets[0]), limit, allow)
 
-    def _send(self, target: Target, json: object = None, patience: float = float("inf")) -> HTTPResponse:
+    def _connect_first(self, target: Target) -> None:
+        # Secrets go only to the listed origin, so with them it is asked whoever's certificate it shows.
+        own_name = len(self._address.targets) > 1 and not self._identity.has_secrets
+        again = self._fallbacks.faults.get(target) is not None
+        self._adapter.connect(target.origin, self._fallbacks.after(target), own_name and not again)
+
+    def _front_page(self, target: Target, allow: Allow) -> Reply:
+        reply = self._follow(target, PAGE_LIMIT, allow)
+        same_port_by_tls = Target(target.origin._replace(scheme="https"), target.path)
+        if reply.status == 400 and target != same_port_by_tls and same_port_by_tls in self._address.targets:
+            raise NoConnection("the server answered 400")  # how a TLS port turns plain HTTP away
+        if reply.location not in self._opened:
+            self.detour = self._fallbacks.detour(target)
+        self._opened.update(hop.url for hop in (*reply.redirects, reply))
+        return reply
+
+    def _follow(self, target: Target, limit: int, allow: Allow, json: object = None) -> Reply:
+        hops: list[Reply] = []
+        try:
+            while True:
+                reply, location = self._exchange(target, limit, json)
+                if location is None:
+                    return replace(reply, redirects=tuple(hops)) if hops else reply
+                hops.append(reply)
+                target = _locate(location, target)
+                hops[-1] = reply = replace(reply, location=str(target))
+                if not allow(str(target)):
+                    return replace(reply, redirects=tuple(hops[:-1]))
+                # Coming back once or twice is how sites set and check a cookie.
+                if sum(hop.url == reply.location for hop in hops) > 2:
+                    raise FetchError("the site redirects in a loop")
+                if len(hops) > MAX_REDIRECTS:
+                    raise FetchError(f"the site redirects more than {MAX_REDIRECTS} times")
+                json = json if reply.status in (307, 308) else None
+        except FetchError as fault:
+            fault.redirects = tuple(hops)
+            raise
+
+    def _exchange(self, target: Target, limit: int, json: object) -> tuple[Reply, str | None]:
+        """One request. Gives the reply, and its Location if it is a redirect."""
+        try:
+            self._adapter.connect(target.origin)
+        except FetchError as fault:
+            self._observation.after(target, None, fault)
+            raise
+        self._observation.before(target)
+        try:
+            response = self._send(target, json)
+        except FetchError as fault:
+            self._observation.after(target, monotonic() - self._adapter.sent_at, fault)
+            raise
+        seconds = monotonic() - self._adapter.sent_at
+        self._observation.answered()
+        if location := _location(response):
+            with self._budget.within(_REDIRECT_BODY_SECONDS):
+                body, cut = self._read(response, _REDIRECT_BODY_LIMIT)
+        else:
+            body, cut = self._read(response, limit)
+        trouble = cut if cut and cut.transient and not location else None
+        self._observation.after(target, seconds, trouble, response.status, response.headers)
+        return Reply(
+            str(target), response.status, response.headers, body, str(cut) if cut else None
+        ), location
+
+    def _send(self, target: Target, json: object) -> HTTPResponse:
         request = PreparedRequest()
         request.method, request.url = "GET" if json is None else "POST", str(target)
         self._identity.sign(request, target.origin)
         if json is not None:
             request.prepare_body(None, None, json)  # type: ignore[arg-type]
-        self._dialer.patience = patience
         response = self._adapter.fetch(request, target)
         if cookies := response.headers.getlist("Set-Cookie"):
             self._identity.remember(request, cookies)
         return response
 
-    def _follow(
-        self,
-        target: Target,
-        response: HTTPResponse,
-        limit: int,
-        allow: Callable[[str], bool],
-        json: object = None,
-    ) -> Reply:
-        passed: list[str] = []
-        while response.get_redirect_location():
-            with self._budget.within(_REDIRECT_BODY_SECONDS):
-                body, fault = self._read(response, _REDIRECT_BODY_LIMIT)
-            # http.client read the header as Latin-1; browsers take its bytes for UTF-8.
-            location = response.headers.getlist("Location")[0].encode("latin-1")
-            url, target = str(target), _locate(location.decode(errors="surrogateescape"), target)
-            if not allow(str(target)):
-                return Reply(url, response.status, response.headers, body, fault, tuple(passed), str(target))
-            passed.append(url)
-            # Coming back once or twice is how sites set and check a cookie.
-            if passed.count(str(target)) > 2:
-                raise FetchError("the site redirects in a loop")
-            if len(passed) > MAX_REDIRECTS:
-                raise FetchError(f"the site redirects more than {MAX_REDIRECTS} times")
-            json = json if response.status in (307, 308) else None
-            response = self._send(target, json)
-        body, fault = self._read(response, limit)
-        return Reply(str(target), response.status, response.headers, body, fault, tuple(passed))
-
-    def _read(self, response: HTTPResponse, limit: int) -> tuple[bytes, str | None]:
+    def _read(self, response: HTTPResponse, limit: int) -> tuple[bytes, FetchError | None]:
         held = self._memory.size
         body, fault = read_body(response, self._budget, limit, self._reserve)
         self._memory.shrink_to(held + max(len(body) - SMALL_BODY, 0))
@@ -133,34 +195,11 @@ class Visit:
         return self._memory.grow(size, self.remaining / 2)
 
 
-class _Download(Visit):
-    def fetch(self, limit: int, json: object) -> Reply:
-        target = self._address.targets[0]
-
-        def stays_secure(url: str) -> bool:
-            return target.origin.scheme == "http" or url.startswith("https:")
-
-        return self._follow(target, self._send(target, json), limit, stays_secure, json)
-
-    def _reserve(self, size: int) -> bool:
-        return True  # there is one at a time, and it must not hold up the probes
-
-
-def download(url: str, *, timeout: float, limit: int, json: object = None) -> bytes:
-    """The whole body of a 200 reply to a GET, or to a POST of `json`. FetchError for anything less."""
-    try:
-        address = parse_address(url)
-    except InvalidAddress as error:
-        raise FetchError(str(error)) from None
-    with _Download(address, timeout=timeout) as visit:
-        reply = visit.fetch(limit, json)
-    if reply.location:
-        raise FetchError("the server redirects from HTTPS to plain HTTP")
-    if reply.status != 200:
-        raise FetchError(f"the server answered {reply.status}", reply.status >= 500 or reply.status == 429)
-    if reply.fault:
-        raise FetchError(reply.fault, passing=len(reply.body) < limit)
-    return reply.body
+def _location(response: HTTPResponse) -> str | None:
+    if not response.get_redirect_location():
+        return None
+    # Headers are read as Latin-1, but browsers take the bytes of this one for UTF-8.
+    return response.headers.getlist("Location")[0].encode("latin-1").decode(errors="surrogateescape")
 
 
 def _locate(url: str, base: Target) -> Target:

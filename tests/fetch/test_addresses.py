@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dropqueue.address import locate
 from dropqueue.errors import DropqueueError
 from dropqueue.fetch import InvalidAddress, limited_host, parse_address, parse_header
-from dropqueue.fetch.address import locate
 from tests.support.helpers import cpu_seconds
 
 BASE = parse_address("https://example.org/a/b").targets[0]
@@ -59,7 +59,7 @@ def test_an_address_as_typed_gives_the_urls_to_try(job, urls):
         ("2130706433", "neither"),
         ("0x7f.1", "neither"),
         ("0177.0.0.1", "neither"),
-        ("\udcff.org", "neither"),
+        ("\udcff.org", "not valid"),
     ],
     ids=lambda value: ascii(value[:30]),
 )

@@ -39,7 +39,7 @@ def test_a_bad_certificate_is_named_and_final_unless_insecure(start, authority, 
     for job in (server.url, f"127.0.0.1:{server.port}"):
         error = failure(job)
         assert str(error).startswith("the TLS certificate") and fault in str(error)
-        assert not error.passing
+        assert not error.transient
     assert [request.connection for request in server.requests] == [1]
 
 

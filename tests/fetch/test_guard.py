@@ -51,7 +51,7 @@ def test_a_public_site_cannot_redirect_inwards(start, dns, public, host):
     inner = start()
     error = failure(start(lambda request: redirect(f"http://{host}:{inner.port}/"), host=public).url)
     assert "the site points to" in str(error)
-    assert not error.passing
+    assert not error.transient
     fetch(inner.url)
     assert [request.connection for request in inner.requests] == [1]  # it was not even connected to
 

@@ -51,7 +51,7 @@ def test_a_status_that_never_comes_times_out(start, drip):
     server = start(raw(b"", then=drip))
     with on_time():
         error = failure(server.url, timeout=TIMEOUT)
-    assert (str(error), error.passing) == ("timed out", True)
+    assert (str(error), error.transient) == ("timed out", True)
 
 
 def test_a_dripping_handshake_ends_at_the_deadline():
@@ -223,6 +223,10 @@ def test_any_reply_is_read_or_raises_our_error(start):
         replies.append(status + b"".join(pieces))
         with visit(server.url) as opened, suppress(FetchError):
             for _ in range(2):
-                assert 200 <= opened.open(allow=lambda url: url.startswith(f"{server.url}/")).status < 1000
+                assert (
+                    200
+                    <= opened.get(server.url, allow=lambda url: url.startswith(f"{server.url}/")).status
+                    < 1000
+                )
 
     check()

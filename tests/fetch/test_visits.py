@@ -49,7 +49,20 @@ def test_redirects_end_in_the_final_url(start):
     other = start()
     server = start(lambda request: redirect("b", 301) if request.path == "/a" else redirect(other.url, 308))
     reply = fetch(f"{server.url}/a")
-    assert (reply.url, reply.redirects) == (f"{other.url}/", (f"{server.url}/a", f"{server.url}/b"))
+    assert reply.url == f"{other.url}/"
+    assert [(hop.url, hop.status, hop.headers["Location"], hop.location) for hop in reply.redirects] == [
+        (f"{server.url}/a", 301, "b", f"{server.url}/b"),
+        (f"{server.url}/b", 308, other.url, f"{other.url}/"),
+    ]
+
+
+def test_the_hops_before_a_fault_can_be_read(start, closed_port):
+    server = start(lambda request: redirect(f"http://127.0.0.1:{closed_port}/", Server="demo"))
+    error = failure(f"127.0.0.1:{server.port}")
+    assert (str(error), [hop.headers["Server"] for hop in error.redirects]) == (
+        "connection refused",
+        ["demo"],
+    )
 
 
 def test_a_redirect_that_is_not_allowed_is_returned_unfollowed(start):
@@ -74,7 +87,7 @@ def test_a_location_that_is_not_ascii_is_followed_byte_for_byte(start, location,
 def test_a_redirect_that_leads_nowhere_is_a_lasting_fault(start, location, message):
     error = failure(start(lambda request: redirect(location)).url)
     assert message in str(error)
-    assert not error.passing
+    assert not error.transient
 
 
 @pytest.mark.parametrize("fault", ["loop", "reset", "dead"])
@@ -104,7 +117,7 @@ def test_faults_have_plain_words_and_say_whether_to_retry(start, closed_port):
     }
     for job, expected in cases.items():
         error = failure(job)
-        assert (str(error), error.passing) == expected
+        assert (str(error), error.transient) == expected
 
 
 @pytest.mark.parametrize("charset", ["", "; charset=utf-16", "; charset=nonsense"])

@@ -1,0 +1,105 @@
+"""Lets a caller watch the requests that a function makes, without the function's help."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from dropqueue.address import Origin, Target
+from dropqueue.fetch.budget import Budget
+from dropqueue.fetch.faults import FetchError
+from dropqueue.fetch.guard import Guard
+
+
+class Server(NamedTuple):
+    """Where requests end up. A name with several addresses always counts under the same one."""
+
+    ip: str  # or the host name, where only the proxy can resolve it
+    port: int
+    proxied: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """How one request went, or the attempt to connect for it."""
+
+    server: Server | None  # None where the name gave no address
+    url: str
+    sent: bool  # False where no connection was made
+    seconds: float = 0  # from the request to the reply's headers or the fault, without connecting
+    status: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    fault: FetchError | None = None  # beside a status, it says that the body was cut off
+
+
+class Observer(Protocol):
+    """Is called in the visit's thread. It may wait, which stops the visit's clock, or raise to end it."""
+
+    def connecting(self, server: Server, host: str) -> None:
+        """The visit is about to wait for a connection."""
+
+    def before(self, server: Server, url: str) -> None:
+        """A request is about to be sent."""
+
+    def after(self, exchange: Exchange) -> None:
+        """Follows each `before`, and comes alone where no connection could be made."""
+
+
+_current: ContextVar[tuple[Observer | None, float]] = ContextVar("observer", default=(None, math.inf))
+
+
+@contextmanager
+def observing(observer: Observer | None, patience: float | None = None) -> Iterator[None]:
+    """Show `observer` the visits that this thread begins. Each has `patience` seconds for its first reply."""
+    token = _current.set((observer, patience or math.inf))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+class Observation:
+    """Tells the current observer, if there is one, what one visit does."""
+
+    def __init__(self, budget: Budget, guard: Guard) -> None:
+        self._budget = budget
+        self._guard = guard
+        self._observer, patience = _current.get()
+        self._servers: dict[Origin, Server] = {}
+        self._held_back = max(budget.remaining - patience, 0)
+        budget.extend(-self._held_back)
+
+    def connecting(self, origin: Origin, proxied: bool) -> None:
+        if self._observer:
+            found = self._guard.ips_or_name(origin.host)
+            lowest = min(found, key=lambda ip: (":" in ip, ip))
+            self._servers[origin] = Server(lowest, origin.port, proxied)
+            with self._budget.paused():
+                self._observer.connecting(self._servers[origin], origin.host)
+
+    def before(self, target: Target) -> None:
+        if self._observer:
+            with self._budget.paused():
+                self._observer.before(self._servers[target.origin], str(target))
+
+    def answered(self) -> None:
+        """The site has shown that it is alive, and so gets the visit's whole time."""
+        self._budget.extend(self._held_back)
+        self._held_back = 0
+
+    def after(
+        self,
+        target: Target,
+        seconds: float | None,
+        fault: FetchError | None,
+        status: int | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        """`seconds` is None where nothing was sent."""
+        if self._observer:
+            server, sent = self._servers.get(target.origin), seconds is not None
+            self._observer.after(
+                Exchange(server, str(target), sent, seconds or 0, status, headers or {}, fault)
+            )
