@@ -3,8 +3,8 @@
 
 from collections.abc import Iterable
 
-from dropqueue import Queue, cli
-from dropqueue.cli.add import add_command
+from dropqueue import Queue
+from dropqueue.cli import launch
 from dropqueue.queue.adding import Job
 
 
@@ -13,4 +13,4 @@ def main(queue: Queue, jobs: Iterable[Job]) -> None:
 
 
 if __name__ == "__main__":
-    cli.run(add_command(main))
+    launch.add(main)

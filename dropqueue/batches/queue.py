@@ -8,12 +8,12 @@ from dropqueue.batches.snapshot import PAGE, Snapshot
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.adding import Job, add_jobs
 from dropqueue.queue.connection import Connection, RedisAway, wait_out_outage
-from dropqueue.queue.lists import Lane
+from dropqueue.queue.lists import BaseQueue
 from dropqueue.queue.states import FAILED
 from dropqueue.queue.status import Batch, Entry
 
 
-class Queue(Lane):
+class Queue(BaseQueue):
     """The three lists and their archived batches. Any number of threads may share one.
 
     A `name` gives a separate set of lists and batches in the same Redis, which the monitor leaves alone.

@@ -1,8 +1,6 @@
 """The options that say what a worker runs, and how."""
 
-import inspect
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -11,13 +9,16 @@ from typing import Any
 import click
 
 from dropqueue.batches.queue import Queue
+from dropqueue.cli.connecting import connect, login
 from dropqueue.cli.options import FILE, Lines, Seconds, Settings, option, together
 from dropqueue.cli.releases import ReleaseSource
 from dropqueue.errors import DropqueueError
-from dropqueue.queue.lists import Lane
+from dropqueue.log import log, log_to_stderr
+from dropqueue.queue.lists import BaseQueue
 from dropqueue.worker import Function, Script, Worker
-from dropqueue.worker.function import load_function
-from dropqueue.worker.loop import GRACE, PER_HOST
+from dropqueue.worker.function import load_function, offers_run, takes_settings
+from dropqueue.worker.limits import fit_concurrency
+from dropqueue.worker.loop import GRACE
 from dropqueue.worker.runner import Runner
 from dropqueue.worker.signals import stop_on_signals
 from dropqueue.worker.sweeper import LEASE, STRAY_AFTER
@@ -51,15 +52,17 @@ class ProbeOptions(Settings):
 
 @dataclass
 class Work(ProbeOptions):
+    """What a worker runs, and how much of it at once."""
+
     script: str | None
     function: str | None
     concurrency: int | None
-    per_host: int
+    per_host: int | None
     retries: int | None
     grace: float
 
-    def runner(self, releases: ReleaseSource, queue: Queue | None = None, job: Path | None = None) -> Runner:
-        """What the options ask for; failing that, the file `job`; failing that, the probe."""
+    def runner(self, releases: ReleaseSource, queue: Queue, script: Path | None = None) -> Runner:
+        """What the options ask for, or else `script` if there is one, or else the probe."""
         if self.script and self.function:
             raise DropqueueError("give --script or --function, not both")
         if self.script:
@@ -69,47 +72,51 @@ class Work(ProbeOptions):
             if not path:
                 raise DropqueueError("--function is written FILE.py:NAME")
             return Function(load_function(Path(path), name), self.timeout)
-        if job is None:
+        if script is None:
             from dropqueue.drupal.detect.probe import probe
 
             return self._probe(probe, releases, queue)
-        if not (job.is_file() and re.search(rb"^def run\(\s*job\b", job.read_bytes(), re.MULTILINE)):
-            return Script(job, self.timeout)
-        run = load_function(job, "run")
-        takes_options = inspect.getfullargspec(run).varkw
-        return self._probe(run, releases, queue) if takes_options else Function(run, self.timeout)
+        if not offers_run(script):
+            log.info(f"{script} has no function run(job), so it is run as a program for each job")
+            return Script(script, self.timeout)
+        run = load_function(script, "run")
+        if not takes_settings(run):
+            log.info(f"Calling `run` of {script} as a plain function for each job")
+            return Function(run, self.timeout)
+        log.info(f"Calling `run` of {script} as the probe for each job")
+        return self._probe(run, releases, queue)
 
-    def _probe(self, probe: Callable[..., Any], releases: ReleaseSource, queue: Queue | None) -> Runner:
+    def _probe(self, probe: Callable[..., Any], releases: ReleaseSource, queue: Queue) -> Runner:
         from dropqueue.drupal.probe_runner import Probe
 
-        store = releases.store(queue)
-        return Probe(partial(probe, **self.keywords()), (store.keep_fresh() if queue else store).current)
-
-    def worker(self, queue: Lane, runner: Runner, recovery: Recovery, quiet: bool) -> Worker:
-        """A worker that is this process's one job."""
-        _raise_open_file_limit()
-        worker = Worker(
-            queue,
-            runner,
-            concurrency=self.concurrency,
-            retries=self.retries,
-            per_host=self.per_host,
-            grace=self.grace,
-            quiet=quiet,
-            **asdict(recovery),
-        )
-        stop_on_signals(worker)
-        return worker
+        return Probe(partial(probe, **self.keywords()), releases.store(queue).keep_fresh().current)
 
 
-def _raise_open_file_limit() -> None:
-    """200 probes would meet macOS's default of 256, and good sites would come out unreachable."""
-    import resource
+def process_worker(options: Mapping[str, Any], runner: Runner, queue: BaseQueue, *also: BaseQueue) -> Worker:
+    """A worker that has this process to itself, with its log, its signals and its limits."""
+    log_to_stderr(never_block=True)
+    work = Work.of(options)
+    worker = Worker(
+        queue,
+        runner,
+        concurrency=fit_concurrency(work.concurrency or runner.concurrency),
+        retries=work.retries,
+        per_host=work.per_host,
+        grace=work.grace,
+        quiet=options["quiet"],
+        also=also,
+        **asdict(Recovery.of(options)),
+    )
+    stop_on_signals(worker)
+    return worker
 
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-    if 0 < soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+def job_worker(options: Mapping[str, Any], script: Path | None = None) -> Worker:
+    """A worker for the three lists. If it runs the probe, it also serves the queue of `dropqueue watch`."""
+    queue = connect(options)
+    runner = Work.of(options).runner(ReleaseSource.of(options), queue, script)
+    also = [Queue(*login(options), name="watch")] if runner.kind == "probe" else []
+    return process_worker(options, runner, queue, *also)
 
 
 probe_options = together(
@@ -126,7 +133,11 @@ probe_options = together(
 work_options = together(
     option("--concurrency", type=click.IntRange(1, 5000), help="Jobs at once.  [default: 200, scripts 1]"),
     probe_options,
-    option("--per-host", type=click.IntRange(1), default=PER_HOST, help="Probes at once against one host."),
+    option(
+        "--per-host",
+        type=click.IntRange(1),
+        help="The most probes at once against one server, for all workers together.  [default: 400]",
+    ),
     option("--retries", type=click.IntRange(0, 100), help="After a fault.  [default: 2 for a probe, else 0]"),
     option("--script", metavar="PATH", help="Run this executable with each job, in place of the probe."),
     option("--function", metavar="FILE.py:NAME", help="Call this function with each job, likewise."),

@@ -1,84 +1,101 @@
-"""A worker's side of the protocol. Every call is harmless to repeat."""
+"""A worker's side of the protocol. Every call but `pop` is harmless to repeat."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
-from dropqueue.queue.connection import Connection
+import msgspec
+
+from dropqueue.queue.connection import LUA, Connection
+from dropqueue.queue.replies import fields
+
+_CLAIM, _FINISH = LUA / "claim.lua", LUA / "finish.lua"
+
+
+class History(msgspec.Struct, frozen=True):
+    """What became of the earlier attempts at a job."""
+
+    errors: int = 0  # how many failed
+    kept: str | None = None  # what the runner asked to keep from them
+    suspect: bool = False  # it was running in two crashes, so it runs apart from other jobs
+
+
+_NO_HISTORY = History()
+_histories = msgspec.json.Decoder(dict[str, History])
 
 
 class Claimed(NamedTuple):
+    """A job that has moved to `run`, with the ticket for this attempt."""
+
     ticket: bytes
     job: bytes
-    errors: int  # earlier attempts that failed
-    suspect: int  # 1 if it must run alone, because it was in two crashes
+    history: History
 
 
 class Claim(NamedTuple):
+    """The jobs that one call handed over."""
+
     jobs: list[Claimed]
-    waiting: int  # what is left in `queue`
-    open: bool  # whether this worker may take fresh jobs
+    queued: int  # how many are left for a worker to take
 
 
 class Finish(NamedTuple):
+    """The end of one attempt, as finish.lua takes it."""
+
     ticket: bytes
     kind: str
     answer: bytes  # JSON
     error: str = ""
     retry_in_ms: int | str = ""
+    keep: bytes = b""
 
 
-def _claimed(reply: list[Any]) -> list[Claimed]:
-    return list(map(Claimed, reply[0::4], reply[1::4], reply[2::4], reply[3::4]))
+def _read_claim(reply: list[Any]) -> Claim:
+    claim = fields(reply)
+    known = {ticket.encode(): history for ticket, history in _histories.decode(claim["history"]).items()}
+    histories = (known.get(ticket, _NO_HISTORY) for ticket in claim["tickets"])
+    return Claim(list(map(Claimed, claim["tickets"], claim["jobs"], histories)), claim["queued"])
 
 
 class Lease:
-    """Holds jobs in the name of one worker, for as long as its heart beats."""
+    """Holds jobs in the name of one worker, for as long as that worker sends heartbeats."""
 
     def __init__(self, connection: Connection, worker: str) -> None:
         self.redis = connection
         self.worker = worker
-        self._claimed_at = 0  # by Redis's clock, in milliseconds
 
-    def wait(self, room: int, seconds: float) -> Claim:
-        """Block until there is a job, then claim.
-
-        The claim is sent right behind the pop, which saves a round trip, and has Redis record the job
-        even if this worker has frozen meanwhile.
-        """
+    def pop(self, seconds: float) -> bytes | None:
+        """Wait for a job and move it to `run`. It is nobody's until it is given to `claim`."""
         queue, run, _ = self.redis.lists
-        pop_ends = self._claimed_at + seconds * 1000 - 2
-        pop = ("BRPOPLPUSH", queue, run, seconds)
-        popped, reply = self.redis.command_then_script(pop, "claim", self.worker, room, 1, pop_ends)
-        return self._read(reply) if reply else self.claim(room, popped)
+        job: bytes | None = self.redis.command("BRPOPLPUSH", queue, run, seconds)
+        return job
 
-    def claim(self, room: int, popped: bytes | None = None, *, share: bool = True) -> Claim:
+    def claim(
+        self, room: int, popped: bytes | None = None, *, share: bool = True, idle: bool = True
+    ) -> Claim:
+        """Take up to `room` jobs without waiting. Only a worker that is `idle` is given suspects."""
         extra = () if popped is None else (popped,)
-        return self._read(self.redis.script("claim", self.worker, room, int(share), "", *extra))
-
-    def _read(self, reply: list[Any]) -> Claim:
-        self._claimed_at = reply[0]
-        return Claim(_claimed(reply[3:]), reply[1], bool(reply[2]))
-
-    def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
-        return _claimed(self.redis.script("recall", *tickets))
-
-    def start(self, tickets: Iterable[bytes]) -> None:
-        self.redis.script("start", "", *tickets)
+        return _read_claim(self.redis.script(_CLAIM, self.worker, room, int(share), int(idle), *extra))
 
     def finish(self, results: Iterable[Finish]) -> int:
-        accepted: int = self.redis.script("finish", self.worker, *[part for one in results for part in one])
+        """LREM run JOB and RPUSH done JOB for each. Returns how many were still this worker's."""
+        accepted: int = self.redis.script(_FINISH, self.worker, *chain.from_iterable(results))
         return accepted
 
-    def postpone(self, tickets: Iterable[bytes]) -> None:
-        self.redis.script("postpone", *tickets)
+    def beat(self, slots: int, held: int = -1, running: Iterable[bytes] = ()) -> set[bytes] | None:
+        """Send a heartbeat. Returns the tickets that this worker owns, unless `held` is their number."""
+        owned = self.redis.script(LUA / "beat.lua", self.worker, slots, held, *running)
+        return None if owned is None else set(owned)
 
-    def beat(self, slots: int) -> tuple[set[bytes], dict[str, str]]:
-        """The tickets that this worker owns, and the state that each task was asked to stop in."""
-        owned, stops = self.redis.script("beat", self.worker, slots)
-        words = [word.decode(errors="replace") for word in stops]
-        return set(owned), dict(zip(words[0::2], words[1::2], strict=True))
+    def vouch(self) -> None:
+        """Keep the worker from being taken for dead, and no more."""
+        self.redis.script(LUA / "vouch.lua", self.worker)
+
+    def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
+        """The jobs of a claim whose reply was lost."""
+        return _read_claim(self.redis.script(LUA / "recall.lua", *tickets)).jobs
 
     def leave(self, *, died: bool = False) -> int:
         """Put every job held at the front of `queue`, and return how many."""
-        returned: int = self.redis.script("leave", self.worker, int(died))
+        returned: int = self.redis.script(LUA / "leave.lua", self.worker, int(died))
         return returned

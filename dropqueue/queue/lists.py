@@ -1,10 +1,20 @@
-"""What the job queue and the task queue have in common: three lists that workers draw on."""
+"""What every queue has, whether of jobs or of tasks: three lists that workers draw on."""
+
+from typing import NamedTuple
 
 from dropqueue.queue.claims import Lease
-from dropqueue.queue.connection import Connection
+from dropqueue.queue.connection import LUA, Connection
+from dropqueue.queue.replies import fields
 from dropqueue.queue.status import Counts, Status, WorkerStatus
 
 RATE_WINDOW_MS = 30_000
+
+
+class Sweep(NamedTuple):
+    """What one sweep did."""
+
+    moved: int  # jobs that it took back
+    now: int  # Redis's clock, in milliseconds
 
 
 def _rate(now: int, done: int, samples: list[bytes]) -> float:
@@ -19,31 +29,39 @@ def _rate(now: int, done: int, samples: list[bytes]) -> float:
     return (done - before) * 1000 / (now - since) if now > since else 0.0
 
 
-class Lane:
+class BaseQueue:
+    """One set of the lists `queue`, `run` and `done`, as workers and sweepers see it."""
+
     def __init__(self, connection: Connection) -> None:
         self.redis = connection
 
     def counts(self) -> Counts:
+        """LLEN of each list, at one moment."""
         return self.status().counts
 
     def status(self) -> Status:
-        batch, lengths, failed, retrying, now, samples, listed = self.redis.script("status")
-        counts = Counts(*lengths)
-        workers = [
-            WorkerStatus(name.decode(), jobs, int(slots), silence / 1000)
-            for name, jobs, slots, silence in sorted(listed)
-        ]
-        return Status(int(batch), counts, int(failed), retrying, _rate(now, counts.done, samples), workers)
+        reply = fields(self.redis.script(LUA / "status.lua"))
+        counts = Counts(reply["queue"], reply["run"], reply["done"])
+        workers = sorted(
+            WorkerStatus(one["name"].decode(), one["jobs"], int(one["slots"]), one["silence"] / 1000)
+            for one in map(fields, reply["workers"])
+        )
+        rate = _rate(reply["now"], counts.done, reply["samples"])
+        return Status(int(reply["batch"]), counts, int(reply["failed"]), reply["retrying"], rate, workers)
 
     def lease(self, worker: str) -> Lease:
         return Lease(self.redis, worker)
 
-    def sweep(self, *, lease: float | None, stray_after: float, lost_pop_by: str | None = None) -> int:
-        """Requeue strays, and the jobs of workers that were silent for `lease` seconds. Returns how many."""
-        lease_ms = "" if lease is None else lease * 1000
-        unlucky = () if lost_pop_by is None else (lost_pop_by,)
-        moved: int = self.redis.script("sweep", lease_ms, stray_after * 1000, *unlucky)
-        return moved
+    def sweep(
+        self, *, lease: float, stray_after: float, lease_ago: int = 2**53, lost_pop_by: str | None = None
+    ) -> Sweep:
+        """Requeue strays, and the jobs of workers that were silent for `lease` seconds.
+
+        A worker that has spoken since Redis's clock read `lease_ago` is spared, whatever it reads now.
+        """
+        extra = () if lost_pop_by is None else (lost_pop_by,)
+        reply = self.redis.script(LUA / "sweep.lua", lease * 1000, stray_after * 1000, lease_ago, *extra)
+        return Sweep(**fields(reply))
 
     def close(self) -> None:
         self.redis.client.close()

@@ -14,7 +14,7 @@ from dropqueue.batches.snapshot import Record
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.states import COMPLETED, FAILED, RUNNING, SCHEDULED
 from dropqueue.tasks.spec import DockerResult, Progress, Spec, Task, read_id, read_spec, read_state
-from dropqueue.tasks.store import TaskLane
+from dropqueue.tasks.store import TaskStore
 from dropqueue.text import mask
 from dropqueue.worker.loop import Worker
 
@@ -25,7 +25,7 @@ def _task(stored: bytes, record: Record) -> Task:
     try:
         spec = read_spec(stored)
     except DropqueueError:
-        spec = Spec(image="")  # written around `submit`; the worker fails it with the reason
+        spec = Spec(image="")  # another program wrote it to Redis; the worker fails it with the reason
     progress = msgspec.json.decode(record.info or "{}", type=Progress)
     progress.log = mask(progress.log)
     if record.state in _ENDED:
@@ -41,7 +41,9 @@ def _task(stored: bytes, record: Record) -> Task:
     )
 
 
-class Tasks(TaskLane):
+class Tasks(TaskStore):
+    """Starts, stops and lists container tasks, with the method names of Cube's worker."""
+
     def add_task(self, task: Task) -> Task:
         """Ask for `task.state`, without waiting. A new task starts; as Completed, a known one stops."""
         state = read_state(task.state)
@@ -91,8 +93,7 @@ class Tasks(TaskLane):
         from dropqueue.tasks.containers import Containers
         from dropqueue.tasks.engine import Engine
 
-        runner = Containers(self, Engine(offline=offline))
-        worker = Worker(self, runner, **settings)
+        worker = Worker(self, Containers(self, Engine(offline=offline)), **settings)
         thread = threading.Thread(target=worker.run, name="tasks")
         thread.start()
         try:
@@ -100,4 +101,3 @@ class Tasks(TaskLane):
         finally:
             worker.stop()
             thread.join()
-            runner.close()

@@ -1,8 +1,10 @@
 """Runs a container for each task, and removes those that dead workers left."""
 
+import math
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -11,13 +13,13 @@ import msgspec
 
 from dropqueue.errors import DropqueueError
 from dropqueue.queue import RedisAway
-from dropqueue.queue.connection import insist
+from dropqueue.queue.connection import wait_out_outage
 from dropqueue.queue.states import FAILED
 from dropqueue.tasks.engine import FAULTS, STOP_WAIT, Engine
 from dropqueue.tasks.spec import Progress, read_spec
-from dropqueue.tasks.store import TaskLane
+from dropqueue.tasks.store import TaskStore
 from dropqueue.worker.executable import output_tail
-from dropqueue.worker.runner import Attempt, Result, Runner
+from dropqueue.worker.runner import Attempt, Result, Runner, WorkerContext
 
 FLEET, TASK, TICKET = "dropqueue.fleet", "dropqueue.task", "dropqueue.ticket"
 _LOOK_EVERY = 1.0  # at most; a young container is looked at more often
@@ -30,20 +32,26 @@ def _published(container: dict[str, Any]) -> dict[str, str]:
 
 
 class Containers(Runner):
+    """Runs each task as a container, and follows it until it exits or is asked to stop."""
+
     kind = "task"
     wind_down = STOP_WAIT + 2
-    long_lived = True
+    in_process = False
 
-    def __init__(self, tasks: TaskLane, engine: Engine, timeout: float | None = None) -> None:
+    def __init__(self, tasks: TaskStore, engine: Engine, timeout: float | None = None) -> None:
         self.engine = engine
         self.running: set[bytes] = set()
         self._tasks = tasks
         self._timeout = timeout
-        self._closed = threading.Event()
-        threading.Thread(target=self._reap_until_closed, name="reaper", daemon=True).start()
 
-    def close(self) -> None:
-        self._closed.set()
+    @contextmanager
+    def serving(self, context: WorkerContext) -> Iterator[None]:
+        stopped = threading.Event()
+        threading.Thread(target=self._reap_until, args=(stopped,), name="reaper", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
 
     def run(self, attempt: Attempt) -> Result:
         progress = Progress()
@@ -59,14 +67,15 @@ class Containers(Runner):
             left = progress.container_id and self.engine.remove(progress.container_id).error
         if not error and left:
             error = f"its container could not be removed: {left}"
-        if not error and attempt.stop_as == FAILED:
+        stop_as = wait_out_outage(partial(self._stop_asked, attempt), math.inf)
+        if not error and stop_as == FAILED:
             error = "stopped as Failed on request"
         progress.ports = {}
-        summary = error or ("stopped" if attempt.stop_as else "exit status 0")
+        summary = error or ("stopped" if stop_as else "exit status 0")
         return Result(self.kind, msgspec.json.encode(progress), summary, error)
 
     def _start(self, attempt: Attempt, progress: Progress) -> str | None:
-        fleet, stored = insist(partial(self._prepare, attempt), float("inf"))
+        fleet, stored = wait_out_outage(partial(self._prepare, attempt), math.inf)
         if attempt.cancelled or stored is None:
             return None
         spec = read_spec(stored)  # whoever can write to Redis can skip the checks of `submit`
@@ -84,24 +93,27 @@ class Containers(Runner):
         """The fleet's name, and the spec unless the task was stopped before it could start."""
         if attempt.cancelled:
             return "", None
-        attempt.stop_as = self._tasks.stop_asked(attempt.job)
         [(spec, _)] = self._tasks.stored([attempt.job])
-        return self._tasks.fleet(), None if attempt.stop_as else spec
+        return self._tasks.fleet(), None if self._stop_asked(attempt) else spec
+
+    def _stop_asked(self, attempt: Attempt) -> str | None:
+        return None if attempt.cancelled else self._tasks.stop_asked(attempt.job)
 
     def _watch(self, attempt: Attempt, progress: Progress) -> str | None:
         """Follow the container to its end. Returns what went wrong, if anything did."""
-        told, next_look = b"", 0.0
+        told, next_look, stop_as = b"", 0.0, None
         while progress.container_id and not attempt.cancelled:
-            if attempt.stop_as or attempt.overdue(self._timeout):
+            if stop_as or attempt.overdue(self._timeout):
                 if error := self.engine.stop(progress.container_id).error:
                     return f"it could not be stopped: {error}"
-                return None if attempt.stop_as else f"stopped at its time limit of {self._timeout:g} s"
+                return None if stop_as else f"stopped at its time limit of {self._timeout:g} s"
             if time.monotonic() < next_look:
                 time.sleep(0.02)
                 continue
             now = time.monotonic()
             next_look = now + min(_LOOK_EVERY, (now - attempt.started) / 10)
             with suppress(*FAULTS, RedisAway):  # a container outlives an outage of either
+                stop_as = self._stop_asked(attempt)
                 container = self.engine.inspect(progress.container_id)
                 if container is None:
                     return "its container was removed by someone else"
@@ -139,8 +151,8 @@ class Containers(Runner):
             self.engine.remove(ours[ticket])
         return len(ended)
 
-    def _reap_until_closed(self) -> None:
-        while not self._closed.is_set():
+    def _reap_until(self, stopped: threading.Event) -> None:
+        while not stopped.is_set():
             with suppress(*FAULTS, DropqueueError):
                 self._reap()
-            self._closed.wait(_REAP_EVERY)
+            stopped.wait(_REAP_EVERY)

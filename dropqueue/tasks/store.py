@@ -2,27 +2,34 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from dropqueue.batches.snapshot import PAGE, Record, read_record
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.connection import Connection
-from dropqueue.queue.lists import Lane
+from dropqueue.queue.lists import BaseQueue
+
+_LUA = Path(__file__).with_name("lua")
 
 
 class NoSuchTask(DropqueueError):
+    """No task has that UUID."""
+
     def __init__(self, task_id: str) -> None:
         super().__init__(f"there is no task {task_id}")
 
 
-class TaskLane(Lane):
-    """A list item is a task's UUID. Its spec is JSON that the queue does not read."""
+class TaskStore(BaseQueue):
+    """The queue of tasks. A list item is a task's UUID, and its spec is JSON that the queue does not read."""
 
     def __init__(self, url: str | None = None, password: str | None = None) -> None:
-        super().__init__(Connection(url, password, lane="tasks:"))
+        super().__init__(Connection(url, password, name="tasks", extension=_LUA / "hooks.lua"))
         self._prefix = self.redis.prefix
 
     def submit(self, task_id: str, desired: str, spec: bytes = b"") -> None:
-        refusal = self.redis.script("submit", task_id, desired, spec)
+        if spec:
+            self.redis.refuse_eviction()
+        refusal = self.redis.script(_LUA / "submit.lua", task_id, desired, spec)
         if refusal == b"":
             raise NoSuchTask(task_id)
         if refusal:
@@ -50,7 +57,7 @@ class TaskLane(Lane):
         return state.decode() if state else None
 
     def mark_running(self, ticket: bytes, info: bytes) -> None:
-        self.redis.script("start", info, ticket)
+        self.redis.script(_LUA / "running.lua", ticket, info)
 
     def ended(self, tickets: Sequence[str]) -> list[str]:
         """Those of the attempts that no worker holds any more."""

@@ -1,4 +1,4 @@
-"""Runs jobs: the claim loop, the heartbeat, shutdown, and a runner for each kind of job."""
+"""Runs jobs: loop.py takes and finishes them, slots.py gives each a thread, and a runner does the work."""
 
 from dropqueue.worker.executable import Script
 from dropqueue.worker.function import Function

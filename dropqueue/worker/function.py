@@ -1,5 +1,6 @@
 """Runs a Python function for each job."""
 
+import ast
 import importlib.util
 import inspect
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from dropqueue.errors import DropqueueError
-from dropqueue.worker.runner import Attempt, Result, Runner
+from dropqueue.worker.runner import Attempt, Result, Runner, Wait
 
 MAX_RESULT_BYTES = 16 << 20
 
@@ -27,7 +28,7 @@ class Function(Runner):
         self.function = function
         self.abandon_after = timeout
 
-    def run(self, attempt: Attempt) -> Result:
+    def run(self, attempt: Attempt) -> Result | Wait:
         return self.result(self.function(attempt.job))
 
     def result(self, value: Any) -> Result:
@@ -39,6 +40,30 @@ class Function(Runner):
         )
 
 
+def offers_run(path: Path) -> bool:
+    """Whether worker/script.py has a function `run` for the worker to call, or is a program of its own.
+
+    It is parsed, not loaded, since loading a program would run it. A program may have a helper such as
+    `run(command)`, which must never be given a job.
+    """
+    source = path.read_bytes() if path.is_file() else b""
+    try:
+        statements = ast.parse(source).body
+    except (SyntaxError, ValueError):
+        return b"\ndef run(" in b"\n" + source  # then loading it names the mistake
+    may_be_program = source.startswith(b"#!") and b"launch.script(" not in source
+    for one in statements:
+        if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef) and one.name == "run":
+            parameters = [parameter.arg for parameter in one.args.posonlyargs + one.args.args]
+            return parameters[:1] == ["job"] or not may_be_program
+    return False
+
+
+def takes_settings(function: Callable[..., Any]) -> bool:
+    """Whether it is written `run(job, **settings)`, as a probe is."""
+    return inspect.getfullargspec(function).varkw is not None
+
+
 def load_function(path: Path, name: str) -> Callable[..., Any]:
     """Import a file as Python would run it, with its folder on the path."""
     if not path.is_file():
@@ -47,8 +72,8 @@ def load_function(path: Path, name: str) -> Callable[..., Any]:
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec is not None
     module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
-    # Python closes a module's files at exit only if the module is alive then, and our threads may
-    # outlive it while holding its globals.
+    # At exit, Python flushes a module's open files only if the module object is still alive. Our threads
+    # hold its globals but not the module, so the globals must hold it.
     vars(module)["__module_itself__"] = module
     sys.path.insert(0, str(path.resolve().parent))
     try:

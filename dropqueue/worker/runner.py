@@ -1,53 +1,96 @@
 """What a worker and a runner know of each other."""
 
+import enum
 import time
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Final, NamedTuple
 
 from dropqueue.queue.claims import Claimed
+from dropqueue.queue.connection import Connection
 
 
 class Attempt:
-    """One try at one job. The worker sets the flags and the runner reads them."""
+    """One try at one job. A runner only reads it. The fields that change are set by the worker's Slots."""
 
-    __slots__ = ("cancelled", "errors", "host", "job", "marked", "started", "stop_as", "ticket")
+    __slots__ = ("_wake", "cancelled", "errors", "job", "kept", "retries_left", "runs", "started", "ticket")
 
-    def __init__(self, claimed: Claimed) -> None:
+    def __init__(self, claimed: Claimed, retries: int, wake: Callable[["Attempt"], None]) -> None:
+        history = claimed.history
         self.ticket = claimed.ticket
         self.job = claimed.job.decode(errors="surrogateescape")
-        self.errors = claimed.errors
-        self.host: str | None = None
-        self.started = 0.0  # monotonic; 0 unless it is running
-        self.marked = False  # Redis knows that it is Running
-        self.cancelled = False  # its result is no longer wanted: end it now
-        self.stop_as: str | None = None  # a user asked for this task to stop, in that state
+        self.errors = history.errors  # earlier attempts that failed
+        self.retries_left = max(0, retries - history.errors)
+        self.kept = None if history.kept is None else history.kept.encode()  # an earlier Result's `keep`
+        self.runs = 0  # calls of the runner's `run` so far
+        self.started = 0.0  # when the present call began, by the monotonic clock; 0 between calls
+        self.cancelled = False  # its result is no longer wanted, so end it now
+        self._wake = wake
 
     def overdue(self, limit: float | None) -> bool:
-        started = self.started
-        return limit is not None and started > 0 and time.monotonic() - started > limit
+        return limit is not None and self.started > 0 and time.monotonic() - self.started > limit
+
+    def wake(self) -> None:
+        """End this attempt's wait. Any thread may call it, even before the runner has said to wait."""
+        self._wake(self)
 
 
 class Result(NamedTuple):
+    """How an attempt went."""
+
     kind: str
     answer: bytes = b"null"  # JSON
     summary: str = ""  # a few words for the log
-    error: str | None = None  # the job failed
-    retry_after: float | None = None  # the fault may pass, after at least this many seconds
+    error: str | None = None  # why the job failed
+    retry_after: float | None = None  # set if the fault is transient: the least seconds before a retry
+    keep: bytes = b""  # text, such as JSON, that later attempts get as `Attempt.kept`
+
+
+class Wait(enum.Enum):
+    """The type of WAIT, which a runner gives in place of a result to be called again after `wake`."""
+
+    WAIT = enum.auto()
+
+
+WAIT: Final = Wait.WAIT
+
+
+class WorkerContext(NamedTuple):
+    """What a runner may want to know of its worker."""
+
+    redis: Connection
+    per_host: int | None
+    quiet: bool
 
 
 class Runner(ABC):
+    """Runs one kind of job. The worker calls `admit`, `run` and `release` from many threads at once.
+
+    A job that must wait gives up its slot, and stays with the worker at no cost in time or tries.
+    """
+
     kind: str
     concurrency = 200  # unless the user says otherwise
     retries = 0  # likewise
     wind_down = 0.0  # how long a cancelled attempt may need to end what it started
     abandon_after: float | None = None  # the time limit, for a runner that cannot enforce its own
-    # Its jobs stay for long, so an even spread matters more than a quick claim. It also tells
-    # Redis itself when an attempt is Running.
-    long_lived = False
+    in_process = True  # its jobs run in this interpreter, and so can hold up the heartbeat
+
+    def serving(self, context: WorkerContext) -> AbstractContextManager[object]:
+        """Entered when the worker starts, and left when it has stopped."""
+        return nullcontext()
+
+    def admit(self, attempt: Attempt) -> bool:
+        """Whether the job may start now. If not, it waits, and this is asked again after `attempt.wake`."""
+        return True
 
     @abstractmethod
-    def run(self, attempt: Attempt) -> Result:
-        """Called in a thread of its own."""
+    def run(self, attempt: Attempt) -> Result | Wait:
+        """Do the job. An exception fails it."""
+
+    def release(self, attempt: Attempt) -> None:  # noqa: B027
+        """Give back what was reserved for an attempt. Called once, however the attempt ends."""
 
     def failure(self, error: str, retry_after: float | None = None) -> Result:
         return Result(self.kind, summary=error, error=error, retry_after=retry_after)
@@ -55,7 +98,3 @@ class Runner(ABC):
     def refusal(self, reason: str) -> Result:
         """The result of a job that cannot be run at all."""
         return self.failure(reason)
-
-    def host(self, job: str) -> str | None:
-        """Jobs with the same host count against the worker's limit for one host."""
-        return None

@@ -1,150 +1,191 @@
-"""The jobs that a worker holds, and the threads that run them."""
+"""The threads that run a worker's jobs, and the jobs that wait without one."""
 
 import random
 import threading
 import time
+import traceback
 from collections.abc import Iterable
 from queue import Empty, SimpleQueue
 
+from dropqueue.errors import DropqueueError
 from dropqueue.log import brief, log
 from dropqueue.queue.claims import Finish
-from dropqueue.text import MAX_JOB_BYTES
-from dropqueue.worker.hosts import HostLimit
-from dropqueue.worker.runner import Attempt, Result, Runner
+from dropqueue.queue.jobs import job_fault
+from dropqueue.text import count
+from dropqueue.worker.runner import WAIT, Attempt, Result, Runner, Wait
 
 BACK_OFF = 1.0  # seconds before the first retry; it doubles each time
 LONGEST_BACK_OFF = 300.0
+MOST_WAITING = 100_000  # about 40 MB
 _IDLE = 2.0  # seconds after which a thread with no job ends
 
 
-def _fault(job: str) -> str | None:
-    """Jobs pushed by other programs have passed no check."""
-    try:
-        size = len(job.encode())
-    except UnicodeEncodeError:
-        return "the job is not UTF-8 text"
-    if size > MAX_JOB_BYTES:
-        return f"the job is longer than {MAX_JOB_BYTES:,} bytes"
-    return None if size else "the job is empty"
-
-
 class Slots:
-    """A slot is taken from the claim until Redis has the result, so `run` never outgrows the workers."""
+    """At most `size` threads. An attempt is active (in a thread, or in line for one), waiting, or ended."""
 
-    def __init__(self, runner: Runner, size: int, retries: int, per_host: int, quiet: bool) -> None:
+    def __init__(self, runner: Runner, size: int, quiet: bool) -> None:
         self.size = size
-        self.results: SimpleQueue[Finish | None] = SimpleQueue()
-        self.freed = threading.Event()
+        self.ended: list[tuple[Attempt, Finish]] = []  # the worker deletes those that Redis has stored
+        self.freed = threading.Event()  # set whenever an attempt gives up its slot; the worker clears it
         self._runner = runner
-        self._retries = retries
         self._quiet = quiet
         self._lock = threading.Lock()
-        self._held: dict[bytes, Attempt] = {}
-        self._hosts = HostLimit(per_host)
-        self._ready: SimpleQueue[Attempt | None] = SimpleQueue()
+        self._line: SimpleQueue[Attempt | None] = SimpleQueue()
+        self._active: set[Attempt] = set()
+        self._waiting: set[Attempt] = set()
+        self._woken_early: set[Attempt] = set()
         self._threads = 0
-        self.busy = 0  # threads in use, those of abandoned attempts included
-        self.draining = False
+        self._draining = False
+        self._traced: set[object] = set()
 
-    def held(self) -> dict[bytes, Attempt]:
-        return self._held.copy()
+    def active(self) -> set[Attempt]:
+        return self._active.copy()
 
     def room(self) -> int:
+        """How many more jobs to take. A slot stays taken until Redis has the result."""
         with self._lock:
-            return 0 if self._hosts.resting() else self.size - len(self._held) + self._hosts.waiting
+            free = self.size - len(self._active) - len(self.ended)
+            return max(0, min(free, MOST_WAITING - len(self._waiting)))
 
     def start(self, attempt: Attempt) -> None:
-        host = self._runner.host(attempt.job)
         with self._lock:
-            self._held[attempt.ticket] = attempt
-            if not self._hosts.admit(attempt, host):
-                return
-            self.busy += 1
-            grow = self.busy > self._threads
-            self._threads += grow
-        self._ready.put(attempt)
-        if grow:
-            # A daemon, since a function cannot be interrupted and must not hold up the exit.
-            threading.Thread(target=self._serve, name="slot", daemon=True).start()
+            self._activate(attempt)
+        self._add_thread_if_needed()
 
-    def surplus(self, queued: int) -> list[bytes]:
-        """Give up the jobs that their host has no room for."""
+    def wake(self, attempt: Attempt) -> None:
         with self._lock:
-            tickets = [attempt.ticket for attempt in self._hosts.take_surplus(queued)]
-            for ticket in tickets:
-                self._held.pop(ticket, None)
-        return tickets
+            if attempt in self._waiting:
+                self._waiting.remove(attempt)
+                self._activate(attempt)
+            elif attempt in self._active:
+                self._woken_early.add(attempt)
+        self._add_thread_if_needed()
 
-    def forget(self, tickets: Iterable[bytes]) -> None:
+    def cancel(self, attempts: Iterable[Attempt] | None = None) -> None:
+        """Cancel these attempts, or all. One that is running keeps its slot until it really ends."""
         with self._lock:
-            for ticket in tickets:
-                self._held.pop(ticket, None)
-        self.freed.set()
+            cancelled = self._active | self._waiting if attempts is None else set(attempts)
+            for attempt in cancelled:
+                attempt.cancelled = True
+            were_waiting = cancelled & self._waiting
+            self._waiting -= were_waiting
+        for attempt in were_waiting:
+            self._runner.release(attempt)
 
     def abandon_overdue(self) -> None:
+        """Fail the attempts that are past a time limit which their runner cannot enforce."""
         limit = self._runner.abandon_after
-        for attempt in self.held().values() if limit else ():
+        for attempt in self.active() if limit else ():
             with self._lock:
-                overdue = attempt.overdue(limit) and not attempt.cancelled
-                attempt.cancelled |= overdue
-            if overdue:
-                self._report(
-                    attempt, self._runner.failure(f"still running at its time limit of {limit:g} s", 0)
-                )
+                if attempt not in self._active or not attempt.overdue(limit):
+                    continue
+                self._active.remove(attempt)
+                self._threads -= 1  # Python cannot stop the thread, so another takes its place
+                wanted, attempt.cancelled = not attempt.cancelled, True
+            if wanted:
+                failure = self._runner.failure(f"still running at its time limit of {limit:g} s", 0)
+                self.ended.append((attempt, self._finish(attempt, failure)))
+            self._add_thread_if_needed()
 
-    def cancel_all(self) -> None:
-        for attempt in self.held().values():
-            attempt.cancelled = True
+    def drain(self) -> None:
+        """Let running jobs go on, and start no others."""
+        self._draining = True
 
     def close(self) -> None:
-        self.results.put(None)
         for _ in range(self._threads):
-            self._ready.put(None)
+            self._line.put(None)
+
+    def _activate(self, attempt: Attempt) -> None:
+        self._active.add(attempt)
+        self._line.put(attempt)
+
+    def _add_thread_if_needed(self) -> None:
+        with self._lock:
+            if self._threads >= min(self.size, len(self._active)):
+                return
+            self._threads += 1
+        try:
+            # A daemon, since a function cannot be interrupted and must not hold up the exit.
+            threading.Thread(target=self._serve, name="slot", daemon=True).start()
+        except RuntimeError:
+            with self._lock:
+                self._threads -= 1
+                self.size = max(1, self._threads // 2)  # jobs need threads and processes of their own
+            if not self._threads:
+                raise DropqueueError("the system lets this worker start no more threads") from None
+            log.warning(f"The system allows no more threads, so running {count(self.size, 'job')} at once")
 
     def _serve(self) -> None:
-        attempt = self._next()
-        while attempt is not None:
-            result = None if attempt.cancelled or self.draining else self._run(attempt)
+        while attempt := self._next():
+            outcome = None if attempt.cancelled or self._draining else self._run(attempt)
+            finish = self._finish(attempt, outcome) if isinstance(outcome, Result) else None
             with self._lock:
-                attempt.started = 0.0
-                wanted = not attempt.cancelled
-                following = None if attempt.host is None else self._hosts.release(attempt.host)
-                self.busy -= following is None
-            if result is None:
-                self.forget([attempt.ticket])
-            elif wanted:
-                self._report(attempt, result)
-            attempt = following or self._next()
+                abandoned = attempt not in self._active
+                waits = outcome is WAIT and not attempt.cancelled
+                self._active.discard(attempt)
+                if waits and attempt in self._woken_early:
+                    self._activate(attempt)
+                elif waits:
+                    self._waiting.add(attempt)
+                elif finish and not attempt.cancelled:
+                    self.ended.append((attempt, finish))
+                self._woken_early.discard(attempt)
+                surplus = not abandoned and self._threads > self.size
+                self._threads -= surplus
+            if not waits:
+                self._runner.release(attempt)
+            if not self.freed.is_set():
+                self.freed.set()
+            if abandoned or surplus:
+                return
 
     def _next(self) -> Attempt | None:
         """None once this thread is no longer needed."""
         while True:
             try:
-                return self._ready.get(timeout=_IDLE)
+                return self._line.get(timeout=_IDLE)
             except Empty:
                 with self._lock:
-                    if self._threads > self.busy:
+                    if self._threads > len(self._active):
                         self._threads -= 1
                         return None
 
-    def _run(self, attempt: Attempt) -> Result:
-        if not self._quiet:
-            log.info(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
-        attempt.started = time.monotonic()
+    def _run(self, attempt: Attempt) -> Result | Wait | None:
+        """None if the attempt was cancelled meanwhile."""
+        runner = self._runner
+        outcome: Result | Wait = WAIT
         try:
-            fault = _fault(attempt.job)
-            return self._runner.refusal(fault) if fault else self._runner.run(attempt)
+            fault = job_fault(attempt.job)  # other programs push jobs that have passed no check
+            if fault or runner.admit(attempt):
+                if not self._quiet and not attempt.runs:
+                    log.info(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
+                attempt.runs, attempt.started = attempt.runs + 1, time.monotonic()
+                outcome = runner.refusal(f"the job {fault}") if fault else runner.run(attempt)
         except BaseException as error:  # even sys.exit() in a job ends only that job
-            return self._runner.failure(f"{type(error).__name__}: {error}", 0)
+            self._log_traceback(attempt.job, error)
+            outcome = runner.failure(f"{type(error).__name__}: {error}", 0)
+        attempt.started = 0.0
+        return None if attempt.cancelled else outcome
 
-    def _report(self, attempt: Attempt, result: Result) -> None:
+    def _log_traceback(self, job: str, error: BaseException) -> None:
+        """A quiet worker logs only the first error of each kind from each place."""
+        *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+        place = (type(error), frame.f_code.co_filename, line)
+        if not (self._quiet and place in self._traced):
+            self._traced.add(place)
+            log.error(
+                f"The job {brief(job, 2000, job)} raised an exception", exc_info=error, extra={"job": job}
+            )
+
+    def _finish(self, attempt: Attempt, result: Result) -> Finish:
+        """Log the result, and decide on a retry."""
         retry_in_ms: int | str = ""
         job, outlook = attempt.job, ""
-        if result.retry_after is not None and attempt.errors < self._retries:
+        if result.retry_after is not None and attempt.retries_left:
             back_off = min(BACK_OFF * 2 ** min(attempt.errors, 20), LONGEST_BACK_OFF)
             delay = max(result.retry_after, back_off * random.uniform(0.75, 1))
             retry_in_ms, outlook = int(delay * 1000) + 1, f"; trying again in {delay:.0f} s"
         if not self._quiet:
             log.info(f"Finish processing {brief(job, 2000, job)}: {brief(result.summary, 200, job)}{outlook}")
         error = "" if result.error is None else brief(result.error, 2000, job) or "failed"
-        self.results.put(Finish(attempt.ticket, result.kind, result.answer, error, retry_in_ms))
+        return Finish(attempt.ticket, result.kind, result.answer, error, retry_in_ms, result.keep)

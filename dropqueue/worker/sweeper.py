@@ -1,25 +1,49 @@
-"""Keeps in touch with Redis, for a worker or the monitor: outages, sweeps and the health file."""
+"""What workers and the monitor both do: take back the jobs of dead workers, and wait out outages."""
 
+import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Lock
 
 from dropqueue.log import log, log_outage
 from dropqueue.queue import RedisAway
-from dropqueue.queue.lists import Lane
+from dropqueue.queue.lists import BaseQueue
 from dropqueue.text import count
 
 LEASE = 10.0  # seconds of silence after which a worker counts as dead
 STRAY_AFTER = 300.0
 _LONGEST_GAP = 4.0  # between sweeps; a longer one means that this process or Redis was frozen
+_SAME_OUTAGE = 10.0  # faults that are closer together than this are logged once
 
 
-class Contact:
+class Outages:
+    """Lets a loop go on while Redis is away or full, with one log line for the whole time."""
+
+    def __init__(self) -> None:
+        self.faults = 0
+        self._last_fault = -math.inf
+
+    @contextmanager
+    def waited_out(self) -> Iterator[None]:
+        """If Redis is away, abandon the block and pause for a moment."""
+        try:
+            yield
+        except RedisAway as error:
+            if time.monotonic() - self._last_fault > _SAME_OUTAGE:
+                log_outage(error)
+            self.faults += 1
+            self._last_fault = time.monotonic()
+            time.sleep(0.1)
+
+
+class Sweeper:
+    """Takes a worker for dead only after watching Redis, without a break, for a lease of its silence."""
+
     def __init__(
         self,
-        queue: Lane,
+        queue: BaseQueue,
         lease: float = LEASE,
         stray_after: float = STRAY_AFTER,
         health_file: Path | None = None,
@@ -28,36 +52,28 @@ class Contact:
         self._lease = lease
         self._stray_after = stray_after
         self._health_file = health_file
-        self._away = Lock()  # held during an outage, so that only one thread logs it
-        self._unbroken_since = self._last_sweep = float("-inf")
+        self._readings: deque[tuple[float, int]] = deque()  # of our clock and Redis's, since the last break
 
-    @contextmanager
-    def waiting_out_outages(self, pause: float = 0.2) -> Iterator[None]:
-        """Abandon the block if Redis is away, with one log line for the whole outage."""
-        try:
-            yield
-        except RedisAway as error:
-            self._last_sweep = float("-inf")
-            if self._away.acquire(blocking=False):
-                log_outage(error)
-            time.sleep(pause)
-
-    def sweep(self, lost_pop_by: str | None = None) -> None:
+    def sweep(self, lost_pop_by: str | None = None, now: float | None = None) -> None:
         """Requeue what dead workers left. Call it every second or two."""
         if self._health_file:
-            # Alive, even while Redis is away: a restart would throw away the results that are held.
+            # Healthy even while Redis is away, since a restart would throw away the results that are held.
             with suppress(OSError):
                 self._health_file.touch()
-        now = time.monotonic()
-        if now - self._last_sweep > _LONGEST_GAP:
-            self._unbroken_since = now
-        # After an outage everyone looks silent, so give them a whole lease to speak.
-        trusted = now - self._unbroken_since >= self._lease
-        moved = self._queue.sweep(
-            lease=self._lease if trusted else None, stray_after=self._stray_after, lost_pop_by=lost_pop_by
-        )
-        self._last_sweep = now
-        if self._away.locked():
-            self._away.release()
-        if moved:
-            log.info(f"Took back {count(moved, 'job')} that no live worker held")
+        now = time.monotonic() if now is None else now
+        readings = self._readings
+        if readings and now - readings[-1][0] > _LONGEST_GAP:
+            readings.clear()
+        while len(readings) > 1 and now - readings[1][0] >= self._lease:
+            readings.popleft()
+        lease_ago = readings[0][1] if readings and now - readings[0][0] >= self._lease else 0
+        try:
+            sweep = self._queue.sweep(
+                lease=self._lease, stray_after=self._stray_after, lease_ago=lease_ago, lost_pop_by=lost_pop_by
+            )
+        except RedisAway:
+            readings.clear()  # after an outage every worker looks silent
+            raise
+        readings.append((now, sweep.now))
+        if sweep.moved:
+            log.warning(f"Took back {count(sweep.moved, 'job')} that no live worker held")

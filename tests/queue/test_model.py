@@ -51,22 +51,15 @@ class Model:
         if self.random.random() < 0.8:
             self.claim(name, popped)
 
-    def wait(self, name):
-        if self.queue.counts().queue:
-            lease = self.queue.lease(name)
-            lease.claim(0, self.client.rpoplpush("queue", "run"))  # lost; it also reads Redis's clock
-            if self.queue.counts().queue:
-                self.held[name] += lease.wait(2, 60).jobs
-
     def beat(self, name):
         lease = self.queue.lease(name)
-        owned, _ = lease.beat(3)
-        self.held[name] += lease.recall(owned - {job.ticket for job in self.held[name]})
-        self.repeat(lambda: lease.start(job.ticket for job in self.held[name]))
+        self.held[name] += lease.recall(lease.beat(3) - {job.ticket for job in self.held[name]})
+        running = self.random.sample(self.held[name], self.random.randint(0, len(self.held[name])))
+        self.repeat(lambda: lease.beat(3, running=[job.ticket for job in running]))
 
     def finish(self, name):
         lease, jobs, self.held[name] = self.queue.lease(name), self.held[name][:2], self.held[name][2:]
-        outcomes = [("", ""), ("", ""), ("bad", ""), ("passing", 1)]
+        outcomes = [("", ""), ("", ""), ("bad", ""), ("transient", 1), ("transient", 1, b"best")]
         results = [
             Finish(
                 job.ticket, "function", json.dumps(job.job.decode()).encode(), *self.random.choice(outcomes)
@@ -76,9 +69,6 @@ class Model:
         owned = self.client.smembers(f"dropqueue:owned:{name}")
         assert lease.finish(results) == len(owned & {job.ticket for job in jobs})
         assert lease.finish(results) == 0
-
-    def postpone(self, name):
-        self.repeat(lambda: self.queue.lease(name).postpone(job.ticket for job in self.held[name][:1]))
 
     def stop(self, name):
         self.repeat(self.queue.lease(name).leave)
@@ -105,10 +95,8 @@ class Model:
         own = {
             self.claim: 6,
             self.pop: 2,
-            self.wait: 1,
             self.beat: 3,
             self.finish: 5,
-            self.postpone: 1,
             self.stop: 1,
             self.fall_silent: 4,
         }

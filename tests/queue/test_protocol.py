@@ -1,4 +1,3 @@
-import time
 from contextlib import ExitStack
 
 import pytest
@@ -46,52 +45,53 @@ def test_jobs_that_are_given_back_go_first_and_in_order(queue):
     assert [job.job for job in queue.lease("v").claim(5).jobs] == [b"a", b"b", b"c", b"d", b"e"]
 
 
+def age_strays(client, seconds):
+    for job, sighting in client.hgetall("dropqueue:strays").items():
+        seen, finished = sighting.split()
+        client.hset("dropqueue:strays", job, f"{int(seen) - seconds * 1000} {int(finished)}")
+
+
 def test_a_stray_waits_out_its_timer(queue, redis_server):
     redis_server.client.lpush("run", "bash job")
-    assert queue.sweep(lease=10, stray_after=0.2) == 0
-    time.sleep(0.25)
-    assert queue.sweep(lease=10, stray_after=0.2) == 1
+    assert queue.sweep(lease=10, stray_after=300).moved == 0
+    age_strays(redis_server.client, 300)
+    assert queue.sweep(lease=10, stray_after=300).moved == 1
     assert queue.counts() == (1, 0, 0)
 
 
 def test_a_bash_worker_that_repeats_one_string_is_not_a_stray(queue, redis_server):
     redis_server.client.lpush("run", "alma")
-    queue.sweep(lease=10, stray_after=0.1)
-    time.sleep(0.15)
+    queue.sweep(lease=10, stray_after=300)
+    age_strays(redis_server.client, 300)
     redis_server.client.rpush("done", "alma")
-    assert queue.sweep(lease=10, stray_after=0.1) == 0
+    assert queue.sweep(lease=10, stray_after=300).moved == 0
 
 
 def test_a_dead_workers_unrecorded_pop_is_requeued_but_an_older_stray_is_not(queue, redis_server):
     redis_server.client.lpush("run", "bash job")
-    queue.sweep(lease=None, stray_after=300)
-    time.sleep(0.01)
+    queue.sweep(lease=10, stray_after=300)
+    age_strays(redis_server.client, 1)
     queue.lease("w").beat(1)
     queue.add(["popped"])
-    redis_server.client.rpoplpush("queue", "run")
+    assert queue.lease("w").pop(1) == b"popped"
     queue.sweep(lease=0, stray_after=300)
     assert redis_server.client.lrange("queue", 0, -1) == [b"popped"]
 
 
-@pytest.mark.parametrize("bash_jobs", [[], ["bash job"]])
-def test_a_waiting_worker_claims_only_what_its_own_pop_moved(queue, redis_server, bash_jobs):
+def test_a_worker_claims_what_its_own_pop_moved_and_only_once(queue, redis_server):
     lease = queue.lease("w")
-    for job in bash_jobs:
-        redis_server.client.lpush("run", job)
-    lease.claim(1)
-    assert lease.wait(1, 0.05).jobs == []
-    for job in ("recorded behind the pop", "recorded after Redis forgot its scripts"):
-        queue.add([job])
-        assert [claimed.job.decode() for claimed in lease.wait(1, 5).jobs] == [job]
-        redis_server.client.script_flush()
-    assert queue.counts() == (0, 2 + len(bash_jobs), 0)
+    queue.add(["ours"])
+    popped = lease.pop(1)
+    redis_server.client.lpush("run", "bash job")
+    assert [claimed.job for claimed in lease.claim(1, popped).jobs] == [b"ours"]
+    assert lease.claim(1, popped).jobs == []
 
 
 def test_fresh_jobs_stay_queued_while_thousands_wait_for_a_retry(queue):
     queue.add(map(str, range(2500)))
     lease = queue.lease("w")
     lease.finish(done(job, error="down", retry_in_ms=60_000) for job in lease.claim(2000).jobs)
-    assert lease.claim(100) == ([], 500, False)
+    assert lease.claim(100) == ([], 500)
 
 
 def test_more_jobs_than_lua_can_unpack_move_in_one_call(queue):

@@ -18,7 +18,7 @@ def task_in(tasks, state):
     if state != "Pending":
         [job] = lease.claim(1).jobs
         if state == "Running":
-            lease.start([job.ticket])
+            tasks.mark_running(job.ticket, b"{}")
         elif state != "Scheduled":
             lease.finish([Finish(job.ticket, "task", b"{}", "bad" if state == "Failed" else "")])
     assert tasks.get(task.id).state == state

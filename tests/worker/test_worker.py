@@ -41,7 +41,7 @@ def test_bad_jobs_from_other_programs_fail_and_reach_done_unchanged(queue, redis
     assert list(answers(queue).values()) == [
         "the job is empty",
         "the job is not UTF-8 text",
-        "the job is longer than 65,536 bytes",
+        "the job is longer than the 65,536 bytes that a job may have",
         4,
     ]
 
@@ -125,35 +125,3 @@ def test_a_worker_that_loses_a_limb_exits_and_gives_its_jobs_back(queue, monkeyp
     with pytest.raises(DropqueueError, match="broken"):
         Worker(queue, len).run()
     assert (queue.counts(), queue.status().workers) == ((1, 0, 0), [])
-
-
-class ByHost(Function):
-    def host(self, job):
-        return job.partition("/")[0]
-
-
-def test_one_host_gets_a_few_jobs_at_once_and_does_not_starve_the_others(queue):
-    release, lock = threading.Event(), threading.Lock()
-    now, most = Counter(), Counter()
-
-    def visit(job):
-        host = job.partition("/")[0]
-        with lock:
-            now[host] += 1
-            most[host] = max(most[host], now[host])
-        if host == "big":
-            release.wait()
-        with lock:
-            now[host] -= 1
-
-    jobs = [f"big/{n}" for n in range(3000)] + [f"small{n}/" for n in range(50)]
-    queue.add(jobs)
-    with working(Worker(queue, ByHost(visit), quiet=True)):
-        until(lambda: queue.counts().done == 50)
-        assert queue.counts().queue > 2500  # left for other workers
-        release.set()
-        until(lambda: not queue.counts().unfinished, 60)
-    assert most["big"] == 8
-    assert [(entry.job, entry.tries) for entry in sorted(queue.entries(), key=lambda entry: entry.id)] == [
-        (job, 1) for job in jobs
-    ]

@@ -1,86 +1,81 @@
--- Gives a worker up to `room` jobs: the one that its BRPOPLPUSH just moved to `run`, retries that
--- are due, then fresh jobs. Returns the time, the length of `queue`, whether fresh jobs may be
--- taken, and the jobs.
--- ARGV: worker, room, whether to leave other workers their share; if the call was sent right behind a
--- pop, the time before which that cannot have timed out, or else ""; optionally the popped job.
+-- Gives a worker up to `room` jobs: the one that its BRPOPLPUSH has just moved to `run`, retries that are
+-- due, and then fresh jobs. A worker that runs nothing gets suspects first, and then nothing else.
+-- ARGV: worker, room, whether to leave other workers their share, whether it is idle; the popped job, if any.
 
-local worker, room, share, popped = ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1', ARGV[6]
-local pop_ends = tonumber(ARGV[5])
+local worker, room, share, idle, popped = ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1', ARGV[5] == '1', ARGV[6]
 local OWNED = owned_key(worker)
 local MOST_DELAYED = 2000 -- or an outage of the sites would drain the whole backlog into `run`
 
-local reply, fields, tickets = {NOW, 0, 0}, {}, {}
+local tickets, records, stored = {}, {}, {}
 
 local function assign(record)
   change(record, 'Scheduled')
   record.worker, record.started = worker, NOW
   local ticket = ticket_for(record)
-  tickets[#tickets + 1] = ticket
-  fields[#fields + 1] = ticket
-  fields[#fields + 1] = publish(record)
-  describe(reply, ticket, record)
+  append(tickets, ticket)
+  append(records, record)
+  append(stored, ticket)
+  append(stored, encode(record))
 end
 
-local function assign_parked(ticket)
-  local record = active_record(ticket)
+local function assign_parked(ticket, record)
   call('HDEL', ACTIVE, ticket)
   assign(record)
 end
 
+local function assign_suspects()
+  for _, ticket in ipairs(call('LRANGE', SUSPECTS, -room, -1)) do
+    local record = active_record(ticket)
+    record.group = record.group or 1 -- release 0.1 stored no size, and ran each alone
+    room = math.min(room, record.group)
+    if #tickets >= room then return end
+    call('LREM', SUSPECTS, -1, ticket)
+    assign_parked(ticket, record)
+  end
+end
+
+local function assign_due_retries(most)
+  local due = call('ZRANGEBYSCORE', DELAYED, '-inf', NOW, 'LIMIT', 0, most)
+  call_with('ZREM', DELAYED, due)
+  for _, ticket in ipairs(due) do assign_parked(ticket, active_record(ticket)) end
+end
+
+local function assign_fresh(jobs)
+  if #jobs == 0 then return end
+  local id, any_records = reserve_ids(#jobs), call('EXISTS', WAITING) == 1
+  for i, job in ipairs(jobs) do
+    local record = any_records and take_waiting(WAITING, job)
+    assign(record and cjson.decode(record) or new_record(id + i, job))
+  end
+end
+
 -- A reset or a sweep may have moved the popped job on since.
 local function still_unrecorded(job)
-  local pattern, records, cursor = digest(job) .. ':*', 0, '0'
+  local pattern, copies, cursor = digest(job) .. ':*', 0, '0'
   repeat
     local page = call('HSCAN', ACTIVE, cursor, 'MATCH', pattern, 'COUNT', 10000)
-    cursor, records = page[1], records + #page[2] / 2
+    cursor, copies = page[1], copies + #page[2] / 2
   until cursor == '0'
-  return call('LPOS', RUN, job, 'RANK', records + 1)
+  return call('LPOS', RUN, job, 'RANK', copies + 1)
 end
 
--- A pop that ended early has a job. If only one entry of `run` has no record, that is it. Otherwise
--- the worker must read the pop's reply and call again.
-if pop_ends then
-  if NOW >= pop_ends or call('LLEN', RUN) ~= call('HLEN', ACTIVE) + 1 then return nil end
-  popped = call('LINDEX', RUN, 0)
-end
-local fresh = {popped and still_unrecorded(popped) and popped or nil}
-if pop_ends and #fresh == 0 then return nil end
-
--- Whoever holds a job must be listed, so that a sweep finds it.
+-- Whoever holds a job must be listed, so that a sweep finds it. A full Redis refuses the claim here, unless
+-- a job has been popped already.
+if popped then allow_when_full() end
 call('ZADD', WORKERS, 'NX', NOW, worker)
 
-local suspect = #fresh == 0 and call('EXISTS', OWNED) == 0 and call('RPOP', SUSPECTS)
-if suspect then
-  assign_parked(suspect)
-elseif call('EXISTS', QUEUE, DELAYED) == 0 then
-  reply[3] = 1
-else
-  if room > #fresh then
-    local due = call('ZRANGEBYSCORE', DELAYED, '-inf', NOW, 'LIMIT', 0, room - #fresh)
-    call_with('ZREM', DELAYED, due)
-    for _, ticket in ipairs(due) do assign_parked(ticket) end
+local fresh = {popped and still_unrecorded(popped) and popped or nil}
+if idle and #fresh == 0 and call('EXISTS', OWNED) == 0 then assign_suspects() end
+if #tickets == 0 then
+  assign_due_retries(room - #fresh)
+  local queued = call('ZCARD', DELAYED) < MOST_DELAYED and call('LLEN', QUEUE) or 0
+  if share then
+    local fair = math.ceil((queued + call('LLEN', RUN)) / call('ZCARD', WORKERS))
+    room = math.min(room, fair - call('SCARD', OWNED))
   end
-  if call('ZCARD', DELAYED) < MOST_DELAYED then
-    reply[3] = 1
-    local waiting = call('LLEN', QUEUE)
-    if share then
-      local fair = math.ceil((waiting + call('LLEN', RUN)) / call('ZCARD', WORKERS))
-      room = math.min(room, fair - call('SCARD', OWNED))
-    end
-    for _ = 1, math.min(waiting, room - #tickets - #fresh) do
-      fresh[#fresh + 1] = call('RPOPLPUSH', QUEUE, RUN)
-    end
-  end
+  for _ = 1, math.min(queued, room - #tickets - #fresh) do append(fresh, call('RPOPLPUSH', QUEUE, RUN)) end
+  assign_fresh(fresh)
 end
-
-if #fresh > 0 then
-  local id, any_waiting = reserve_ids(#fresh), call('EXISTS', WAITING) == 1
-  for i, job in ipairs(fresh) do
-    local kept = any_waiting and take_waiting(WAITING, job)
-    assign(kept and cjson.decode(kept) or new_record(id + i, job))
-  end
-end
-call_with('HSET', ACTIVE, fields)
+call_with('HSET', ACTIVE, stored)
 call_with('SADD', OWNED, tickets)
-reply[2] = call('LLEN', QUEUE)
-return reply
+return hand_over(tickets, records)

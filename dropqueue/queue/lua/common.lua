@@ -1,43 +1,50 @@
 -- Every script starts with this file. FORMAT and TRANSITIONS come from Python.
 --
 -- The lists say how many jobs exist and where. They hold the raw job strings:
---   queue              waiting; added on the left, taken from the right
---   run                claimed, or waiting for a retry
+--   queue              not yet taken; added on the left, taken from the right
+--   run                held by a worker, or waiting for a retry
 --   done               finished, oldest first
 --
--- All other keys only describe those jobs, and start with PREFIX:
---   meta               hash: format, batch (the live one), last_id, revision (changes when finished jobs move),
---                      token, reset_by and reset_to (of the last reset), fleet (tasks' container label)
+-- All other keys only describe those jobs. They start with PREFIX, which is `dropqueue:`. A named queue
+-- has `dropqueue:NAME:`, before its three lists too.
+--   meta               hash: format, batch (the live one), last_id, and what the last reset and resume did
 --   active             hash: ticket -> record, for the jobs in `run`
 --   owned:WORKER       set of the tickets that a worker holds
---   delayed            sorted set of tickets in `active` that wait for a retry, by due time
---   suspects           list of tickets in `active` that must each run alone
---   strays             hash: job in `run` with no record -> when it was first seen
---   workers, slots     sorted set of names by last heartbeat; hash of their concurrency
---   pace               list of recent samples of the length of `done`
+--   delayed            sorted set of the tickets that wait for a retry, by due time
+--   suspects           list of the tickets of jobs that may have crashed their workers
+--   strays             hash: job in `run` with no record -> when it was first seen, and the length of `done` then
+--   workers            sorted set of worker names, by their last sign of life
+--   slots, beats       hashes: worker -> its concurrency, and -> when it last said which jobs are running
+--   pace               list of recent samples of the length of `done`, for the rate
 --   add:CALLER         how many chunks of one `add` have arrived
+--   adds               stream of the last minutes' adds, by which a starting monitor spares fresh jobs
 --   batches            sorted set of archived batch numbers, by when they were archived
---   N:waiting          sorted set of "DIGEST ID RECORD", for jobs in batch N's `queue` that have a record
+--   N:waiting          sorted set of "DIGEST ID RECORD", for the jobs in batch N's `queue` that have a record
 --   N:results          list of "RECORD\nANSWER", in the order of batch N's `done`
 --   N:failed           how many of those failed
+--   N:revision         changes whenever batch N's finished jobs move
 --   N:queue, N:done    the lists of an archived batch
---   specs, latest      tasks only: hashes from UUID to spec, and to newest record
---   stops              tasks only: hash from UUID to the state that it was asked to stop in
+--   snapshot:ID:*      a reader's copy of `queue` and its records, for a few seconds
+--   shared:*, turn:*   the fleet's release data, and whose turn it is to refresh it: see drupal/judge/fleet.py
+-- tasks/lua/hooks.lua lists the keys that only tasks have.
 --
--- A record is JSON. A ticket names one attempt, and is the fence: once a job has moved on, its old
--- ticket is not in `active`, so a late or repeated call does nothing.
+-- A record is JSON. A ticket names one attempt at a job. Once the job has moved on, its old ticket is not
+-- in `active`, so a late or repeated call does nothing.
 
 local call = redis.call
 local QUEUE, RUN, DONE = KEYS[1], KEYS[2], KEYS[3]
 local PREFIX = ARGV[1]
 local META, ACTIVE, WORKERS = PREFIX .. 'meta', PREFIX .. 'active', PREFIX .. 'workers'
-local DELAYED, SUSPECTS, STOPS = PREFIX .. 'delayed', PREFIX .. 'suspects', PREFIX .. 'stops'
-local TASKS = QUEUE ~= 'queue'
-local LOSSES_TO_SUSPECT = 2
+local DELAYED, SUSPECTS = PREFIX .. 'delayed', PREFIX .. 'suspects'
+local SLOTS, BEATS = PREFIX .. 'slots', PREFIX .. 'beats'
+
+-- A full Redis lets a script write once it has deleted something, even a key that does not exist.
+local function allow_when_full() call('DEL', PREFIX .. 'nothing') end
 
 local format, batch = unpack(call('HMGET', META, 'format', 'batch'))
 if not format then
   batch = '1'
+  allow_when_full()
   call('HSET', META, 'format', FORMAT, 'batch', batch)
 elseif format ~= FORMAT then
   return redis.error_reply('FORMAT ' .. format)
@@ -57,11 +64,44 @@ end
 
 local function owned_key(worker) return PREFIX .. 'owned:' .. worker end
 
--- One command for many values; unpack() fails at 8,000.
+-- Where a kind of queue differs from the plain one, its own Lua file replaces these.
+local hooks = {
+  -- A record is about to be stored. `answer` is given if the job has ended.
+  changed = function(record, answer) end,
+  -- A job is taken from its worker. Returns the state to put it in, or nil for the usual rules.
+  interrupted = function(record) end,
+  -- Whether a job is Running as soon as its worker has given it a slot.
+  runs_at_once = true,
+}
+
+-- Helpers ----------------------------------------------------------------------------------------
+
+-- One command for many values, in parts because unpack() fails at 8,000.
 local function call_with(command, key, values)
   for first = 1, #values, 2000 do
     call(command, key, unpack(values, first, math.min(first + 1999, #values)))
   end
+end
+
+local function append(list, value) list[#list + 1] = value end
+
+-- A reply whose parts have names. replies.py turns it into a dict.
+local function named(parts)
+  local reply = {}
+  for name, value in pairs(parts) do
+    append(reply, name)
+    append(reply, value)
+  end
+  return reply
+end
+
+-- Equal strings are separate jobs, so lists are compared by counting copies.
+local function count_in(copies, key) copies[key] = (copies[key] or 0) + 1 end
+
+local function count_out(copies, key)
+  if (copies[key] or 0) == 0 then return false end
+  copies[key] = copies[key] - 1
+  return true
 end
 
 -- Records ----------------------------------------------------------------------------------------
@@ -87,14 +127,12 @@ end
 
 local function open_next_attempt(record)
   record.attempt, record.state = record.attempt + 1, 'Pending'
-  record.worker, record.started, record.finished, record.info = nil, nil, nil, nil
+  record.worker, record.started, record.finished, record.info, record.group = nil, nil, nil, nil, nil
 end
 
--- Encodes a record that is about to be stored. Tasks are also looked up by UUID.
-local function publish(record)
-  local text = cjson.encode(record)
-  if TASKS then call('HSET', PREFIX .. 'latest', record.job, text) end
-  return text
+local function encode(record, answer)
+  hooks.changed(record, answer)
+  return cjson.encode(record)
 end
 
 local function active_record(ticket)
@@ -106,7 +144,7 @@ local function result_record(result) return cjson.decode(result:match('^[^\n]*')
 
 -- Equal strings are interchangeable, so whichever copy is claimed next takes the oldest record.
 local function keep_waiting(record)
-  call('ZADD', WAITING, 0, string.format('%s %015d ', digest(record.job), record.id) .. publish(record))
+  call('ZADD', WAITING, 0, string.format('%s %015d ', digest(record.job), record.id) .. encode(record))
 end
 
 -- Returns the record as JSON, and the member that held it.
@@ -118,29 +156,44 @@ local function take_waiting(key, job)
   return member:sub(34), member
 end
 
--- Appends a job in the form in which workers are given it.
-local function describe(reply, ticket, record)
-  local size = #reply
-  reply[size + 1], reply[size + 2] = ticket, record.job
-  reply[size + 3] = record.errors or 0
-  reply[size + 4] = (record.losses or 0) >= LOSSES_TO_SUSPECT and 1 or 0
+-- The reply that hands jobs to a worker. Most jobs have no history, and so no entry in it.
+local function hand_over(tickets, records)
+  local jobs, history = {}, {}
+  for i, record in ipairs(records) do
+    jobs[i] = record.job
+    if record.attempt > 1 then
+      history[tickets[i]] = {errors = record.errors, kept = record.kept, suspect = record.group ~= nil}
+    end
+  end
+  local queued = call('LLEN', QUEUE) + call('LLEN', SUSPECTS)
+  return named{tickets = tickets, jobs = jobs, history = cjson.encode(history), queued = queued}
+end
+
+-- The entries of `run` that have no record: a Bash worker's job, or a pop that is yet to be claimed.
+local function unrecorded()
+  local found, recorded = {}, {}
+  if call('LLEN', RUN) == call('HLEN', ACTIVE) then return found end
+  for _, ticket in ipairs(call('HKEYS', ACTIVE)) do count_in(recorded, ticket:sub(1, 16)) end
+  for _, job in ipairs(call('LRANGE', RUN, 0, -1)) do
+    if not count_out(recorded, digest(job)) then append(found, job) end
+  end
+  return found
 end
 
 -- Moves out of `run`. Each pushes only if it removed something. -----------------------------------
 
--- Searches from the right, where the oldest jobs are.
-local function leave_run(job) return call('LREM', RUN, -1, job) == 1 end
+-- The job is usually among the oldest, on the right. Behind thousands that wait, it is among the newest.
+local function leave_run(job, crowded)
+  local from_left = crowded and not call('LPOS', RUN, job, 'RANK', -1, 'MAXLEN', 1000)
+  return call('LREM', RUN, from_left and 1 or -1, job) == 1
+end
 
 -- Ends a job for good, and returns its entry for RESULTS.
 local function conclude(record, state, answer)
   change(record, state)
-  record.finished = NOW
+  record.finished, record.kept, record.group = NOW, nil, nil
   if state == 'Failed' then call('INCR', batch_key(batch, 'failed')) end
-  if TASKS then
-    call('HDEL', STOPS, record.job)
-    if answer ~= 'null' then record.info = answer end
-  end
-  return publish(record) .. '\n' .. answer
+  return encode(record, answer) .. '\n' .. answer
 end
 
 local function move_to_done(record, state)
@@ -150,62 +203,114 @@ local function move_to_done(record, state)
   end
 end
 
--- Keeps a job in `run` with no owner, and returns its new ticket.
-local function park(record)
+-- Keeps a job in `run` with no owner, and returns its new ticket. `group` makes it a suspect.
+local function park(record, group)
   open_next_attempt(record)
+  record.group = group
   local ticket = ticket_for(record)
-  call('HSET', ACTIVE, ticket, publish(record))
+  call('HSET', ACTIVE, ticket, encode(record))
   return ticket
 end
 
--- Takes an unfinished job from its worker. `push` is RPUSH for the front of `queue`, LPUSH for the back.
-local function put_back(ticket, record, push, lost)
-  call('HDEL', ACTIVE, ticket)
-  call('SREM', owned_key(record.worker), ticket)
-  -- A container cannot crash its worker, so a task is never blamed for a loss.
-  if lost and not TASKS then record.losses = (record.losses or 0) + 1 end
-  local losses = record.losses or 0
-  local stop_as = TASKS and call('HGET', STOPS, record.job)
-  if stop_as then
-    move_to_done(record, stop_as)
-  elseif losses > LOSSES_TO_SUSPECT then
-    record.error = 'its worker died ' .. losses .. ' times, the last time with no other job running'
-    record.losses = losses - 1 -- the count is of the tries before the last
-    move_to_done(record, 'Failed')
-  elseif losses == LOSSES_TO_SUSPECT then
-    call('LPUSH', SUSPECTS, park(record))
-  elseif leave_run(record.job) then
-    open_next_attempt(record)
-    keep_waiting(record)
-    call(push, QUEUE, record.job)
+-- Puts jobs at the front of `queue`, the last one first. It writes `run` anew, since an LREM for each of
+-- many thousand jobs would take minutes.
+local function requeue(records)
+  if #records == 0 then return end
+  local leaving, removed, staying = {}, {}, {}
+  for _, record in ipairs(records) do count_in(leaving, record.job) end
+  for _, job in ipairs(call('LRANGE', RUN, 0, -1)) do
+    if count_out(leaving, job) then count_in(removed, job) else append(staying, job) end
+  end
+  call('DEL', RUN)
+  call_with('RPUSH', RUN, staying)
+  for _, record in ipairs(records) do
+    if count_out(removed, record.job) then
+      open_next_attempt(record)
+      keep_waiting(record)
+      call('RPUSH', QUEUE, record.job)
+    end
   end
 end
 
--- Puts a worker's jobs at the front of `queue`, oldest first, and forgets the worker.
-local function dismiss(worker, lost)
-  local held = {}
-  for _, ticket in ipairs(call('SMEMBERS', owned_key(worker))) do
-    held[#held + 1] = {ticket, active_record(ticket)}
+-- Takes back all the jobs of a worker, forgets the worker, and returns how many it held.
+--
+-- A job that was running in two crashes is a suspect. Suspects run apart from other jobs, in groups that are
+-- a quarter of the size after each further crash, and one that crashes a worker by itself fails.
+local function dismiss(worker, died)
+  local tickets, held, to_queue, running = call('SMEMBERS', owned_key(worker)), {}, {}, 0
+  local last_beat = tonumber(call('HGET', BEATS, worker) or 0)
+  -- A job that was not Running at a heartbeat after its claim was only waiting.
+  local function may_have_run(record) return record.state == 'Running' or record.started >= last_beat end
+  for i, ticket in ipairs(tickets) do
+    held[i] = active_record(ticket)
+    if may_have_run(held[i]) then running = running + 1 end
   end
-  table.sort(held, function(a, b) return a[2].id > b[2].id end)
-  for _, pair in ipairs(held) do put_back(pair[1], pair[2], 'RPUSH', lost) end
+  call('DEL', owned_key(worker))
+  call_with('HDEL', ACTIVE, tickets)
+
+  table.sort(held, function(a, b) return a.id > b.id end)
+  for _, record in ipairs(held) do
+    local state = hooks.interrupted(record)
+    local blamed = died and not state and may_have_run(record)
+    if state and state ~= 'Pending' then
+      move_to_done(record, state)
+    elseif blamed and record.group and #held == 1 then
+      record.error = 'its worker died ' .. record.losses + 1 .. ' times, the last time with no other job running'
+      move_to_done(record, 'Failed')
+    else
+      if blamed then record.losses = (record.losses or 0) + 1 end
+      local group = blamed and record.losses >= 2 and math.ceil(running / 4) or record.group
+      if group then call('LPUSH', SUSPECTS, park(record, group)) else append(to_queue, record) end
+    end
+  end
+  requeue(to_queue)
   call('ZREM', WORKERS, worker)
-  call('HDEL', PREFIX .. 'slots', worker)
+  call('HDEL', SLOTS, worker)
+  call('HDEL', BEATS, worker)
   return #held
 end
 
--- The entries of `run` that have no record: a Bash worker's job, or a pop that is yet to be claimed.
-local function unrecorded()
-  local found = {}
-  if call('LLEN', RUN) == call('HLEN', ACTIVE) then return found end
-  local records = {}
-  for _, ticket in ipairs(call('HKEYS', ACTIVE)) do
-    local key = ticket:sub(1, 16)
-    records[key] = (records[key] or 0) + 1
+-- The lists are the truth ------------------------------------------------------------------------
+-- Where another program has deleted jobs from them, as the original's `DEL queue run done` does, every
+-- script first forgets what described those jobs.
+
+local function forget_deleted_results()
+  local surplus, place = call('LLEN', RESULTS) - call('LLEN', DONE), 0
+  if surplus <= 0 then return end
+  if call('EXISTS', DONE) == 0 then
+    call('UNLINK', RESULTS, batch_key(batch, 'failed'))
+    surplus = 0
   end
-  for _, job in ipairs(call('LRANGE', RUN, 0, -1)) do
-    local key = digest(job)
-    if (records[key] or 0) > 0 then records[key] = records[key] - 1 else found[#found + 1] = job end
+  while surplus > 0 do
+    local result = call('LINDEX', RESULTS, place)
+    local record = result_record(result)
+    if record.job == call('LINDEX', DONE, place) then
+      place = place + 1
+    else
+      surplus = surplus - call('LREM', RESULTS, 1, result)
+      if record.state == 'Failed' then call('DECR', batch_key(batch, 'failed')) end
+    end
   end
-  return found
+  call('SET', batch_key(batch, 'revision'), STAMP .. ':' .. clock[2])
 end
+
+local function forget_deleted_records()
+  local unclaimed = call('LLEN', RUN) - call('HLEN', ACTIVE)
+  if unclaimed < 0 then
+    local present = {}
+    for _, job in ipairs(call('LRANGE', RUN, 0, -1)) do count_in(present, digest(job)) end
+    for _, ticket in ipairs(call('HKEYS', ACTIVE)) do
+      if not count_out(present, ticket:sub(1, 16)) then
+        call('SREM', owned_key(active_record(ticket).worker or ''), ticket)
+        call('HDEL', ACTIVE, ticket)
+        call('ZREM', DELAYED, ticket)
+        call('LREM', SUSPECTS, 1, ticket)
+      end
+    end
+    unclaimed = call('LLEN', RUN) - call('HLEN', ACTIVE)
+  end
+  if unclaimed == 0 and call('EXISTS', QUEUE) == 0 and call('EXISTS', WAITING) == 1 then call('UNLINK', WAITING) end
+end
+
+forget_deleted_results()
+forget_deleted_records()

@@ -1,21 +1,25 @@
 -- LREM run JOB and RPUSH done JOB with its result, or a wait in `run` for a retry.
 -- Returns how many results were accepted.
--- ARGV: worker, then for each job: ticket, kind, answer, error or "", milliseconds to a retry or "".
+-- ARGV: worker, then for each job: ticket, kind, answer, error, milliseconds to a retry, and what to keep for
+-- the retry. The last three may be "".
 
+allow_when_full() -- these results are few, and cost work to make
+local crowded = call('LLEN', RUN) > 5000
 local tickets, jobs, results = {}, {}, {}
-for i = 3, #ARGV, 5 do
-  local ticket, kind, answer, failure, retry_in = unpack(ARGV, i, i + 4)
+for i = 3, #ARGV, 6 do
+  local ticket, kind, answer, failure, retry_in, keep = unpack(ARGV, i, i + 5)
   local record = active_record(ticket)
   if record then
-    tickets[#tickets + 1] = ticket
+    append(tickets, ticket)
     record.error = failure ~= '' and failure or nil
     if retry_in ~= '' then
       record.errors = (record.errors or 0) + 1
+      if keep ~= '' then record.kept = keep end
       call('ZADD', DELAYED, NOW + retry_in, park(record))
-    elseif leave_run(record.job) then
+    elseif leave_run(record.job, crowded) then
       record.kind = kind
-      jobs[#jobs + 1] = record.job
-      results[#results + 1] = conclude(record, record.error and 'Failed' or 'Completed', answer)
+      append(jobs, record.job)
+      append(results, conclude(record, record.error and 'Failed' or 'Completed', answer))
     end
   end
 end

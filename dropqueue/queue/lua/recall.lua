@@ -1,9 +1,12 @@
 -- Repeats a claim's reply for jobs whose first reply never arrived.
 -- ARGV: tickets.
 
-local reply = {}
+local tickets, records = {}, {}
 for i = 2, #ARGV do
   local record = active_record(ARGV[i])
-  if record then describe(reply, ARGV[i], record) end
+  if record then
+    append(tickets, ARGV[i])
+    append(records, record)
+  end
 end
-return reply
+return hand_over(tickets, records)

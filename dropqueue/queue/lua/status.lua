@@ -3,15 +3,18 @@
 local workers = {}
 local seen = call('ZRANGE', WORKERS, 0, -1, 'WITHSCORES')
 for i = 1, #seen, 2 do
-  local slots = call('HGET', PREFIX .. 'slots', seen[i]) or 0
-  workers[#workers + 1] = {seen[i], call('SCARD', owned_key(seen[i])), slots, NOW - seen[i + 1]}
+  local name = seen[i]
+  local jobs, slots = call('SCARD', owned_key(name)), call('HGET', SLOTS, name) or 0
+  append(workers, named{name = name, jobs = jobs, slots = slots, silence = math.max(0, NOW - seen[i + 1])})
 end
-return {
-  batch,
-  {call('LLEN', QUEUE), call('LLEN', RUN), call('LLEN', DONE)},
-  call('GET', batch_key(batch, 'failed')) or 0,
-  call('ZCARD', DELAYED),
-  NOW,
-  call('LRANGE', PREFIX .. 'pace', 0, -1),
-  workers,
+return named{
+  batch = batch,
+  queue = call('LLEN', QUEUE),
+  run = call('LLEN', RUN),
+  done = call('LLEN', DONE),
+  failed = call('GET', batch_key(batch, 'failed')) or 0,
+  retrying = call('ZCARD', DELAYED),
+  now = NOW,
+  samples = call('LRANGE', PREFIX .. 'pace', 0, -1),
+  workers = workers,
 }

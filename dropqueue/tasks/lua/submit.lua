@@ -5,10 +5,10 @@
 local task, desired, spec = ARGV[2], ARGV[3], ARGV[4]
 local stopping = desired == 'Completed' or desired == 'Failed'
 
-local stored = call('HGET', PREFIX .. 'latest', task)
+local stored = call('HGET', LATEST, task)
 if not stored then
   if stopping or spec == '' then return '' end
-  call('HSET', PREFIX .. 'specs', task, spec)
+  call('HSET', SPECS, task, spec)
   keep_waiting(new_record(reserve_ids(1) + 1, task))
   call('LPUSH', QUEUE, task)
   return nil
