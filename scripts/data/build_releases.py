@@ -1,6 +1,5 @@
-"""Builds the bundled release data from git clones of its public sources. See docs/versions.md."""
+"""Builds the bundled release data from git clones of its public sources. rebuild.py runs it."""
 
-import argparse
 import datetime
 import json
 import re
@@ -8,11 +7,15 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import yaml
+from msgspec.structs import replace
 
 from data.clones import Clone
 from dropqueue.drupal.judge import combining
+from dropqueue.drupal.judge.advisory_text import find_cves, find_id, split_title
 from dropqueue.drupal.judge.facts import (
     Advisory,
     Correction,
@@ -25,9 +28,10 @@ from dropqueue.drupal.judge.facts import (
 )
 from dropqueue.drupal.judge.osv_feed import OsvRecord, read_records
 from dropqueue.drupal.judge.ranges import Range, read_constraint, tidy
-from dropqueue.drupal.judge.releases import BUNDLED, ReleaseData
+from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.versions import branch_of, major_of, version_key
 
+TITLES = Path(__file__).with_name("titles.txt")
 SOURCES = {
     "dates": "endoflife-date/release-data",
     "support": "endoflife-date/endoflife.date",
@@ -77,11 +81,27 @@ def changelog_advisories(changelog: str, major: int) -> dict[str, tuple[str, str
     return fixes
 
 
-def early_drupal8_advisories(clone: Clone) -> Iterator[tuple[str, tuple[str, str]]]:
-    for text in files_under(clone, "drupal/core"):
-        if link := re.search(r"drupal\.org/sa-(?:core-)?(\d{4}-\d{3})", text, re.IGNORECASE):
-            for first, fixed in re.findall(r"'>=(8[\d.]+)', *'<([\d.]+)'", text.replace('"', "'")):
-                yield f"SA-CORE-{link[1]}", (first, fixed)
+def friends_of_php(clone: Clone) -> dict[str, list[dict[str, Any]]]:
+    """Its records of core, by advisory. An advisory that fixed several faults has one for each."""
+    records = defaultdict(list)
+    for record in map(yaml.safe_load, files_under(clone, "drupal/core")):
+        if link := re.search(r"drupal\.org/sa-(?:core-)?(\d{4}-\d{3})", record["link"], re.IGNORECASE):
+            records[f"SA-CORE-{link[1]}"].append(record)
+    return records
+
+
+def from_friends_of_php(name: str, records: list[dict[str, Any]]) -> Advisory:
+    constraints = (
+        " ".join(branch["versions"]) for record in records for branch in record["branches"].values()
+    )
+    ranges = (one for text in constraints for one in read_constraint(text) or () if one.low[0] == 8)
+    title, risk = None, None
+    if len(records) == 1:  # otherwise each title is that of one fault
+        text = records[0]["title"]
+        title, risk = split_title(text if text.startswith("Drupal ") else f"Drupal core - {text}")
+    # Later records give some CVEs to the wrong advisory, and Drupal's database has those years.
+    cves = find_cves(record.get("cve") for record in records) if name <= "SA-CORE-2018-001" else ()
+    return Advisory(name, ranges=tidy(ranges) or None, title=title, risk=risk, cves=cves)
 
 
 def files_under(clone: Clone, folder: str) -> list[str]:
@@ -94,13 +114,31 @@ def older_advisories(clones: dict[str, Clone]) -> list[Advisory]:
     known: dict[str, list[Range]] = defaultdict(list)
     # No source lists this one. The only commit between 8.5.5 and 8.5.6 names it.
     known["SA-CORE-2018-005"].append(Range("8.0.0", "8.5.6"))
-    for name, pair in early_drupal8_advisories(clones["old_advisories"]):
-        known[name].append(Range(*pair))
+    friends = {
+        name: from_friends_of_php(name, records)
+        for name, records in friends_of_php(clones["old_advisories"]).items()
+    }
+    for name, advisory in friends.items():
+        known[name] += advisory.ranges or ()
     for major, last in ((6, "6.38"), (7, "7.103")):
         changelog = clones[f"drupal{major}"].text(f"refs/tags/{last}:CHANGELOG.txt")
         for name, pair in changelog_advisories(changelog, major).items():
             known[name].append(Range(*pair))
-    return [Advisory(name, ranges=tidy(ranges)) for name, ranges in known.items()]
+    return [
+        replace(friends.get(name, Advisory(name)), ranges=tidy(ranges) or None)
+        for name, ranges in known.items()
+    ]
+
+
+def with_titles(advisories: Iterable[Advisory], lines: Iterable[str]) -> Iterator[Advisory]:
+    """`lines` are those of titles.txt. Of two for one advisory, the later counts."""
+    by_id = {find_id([line]): line for line in lines}
+    for advisory in advisories:
+        text, _, cves = by_id.get(advisory.id, "").rpartition(advisory.id)
+        if text:
+            title, risk = split_title(text + advisory.id)
+            advisory = replace(advisory, title=title, risk=risk, cves=find_cves([cves, *advisory.cves]))
+        yield advisory
 
 
 def corrections(clone: Clone) -> Iterator[Correction]:
@@ -121,10 +159,11 @@ def build(clones: dict[str, Clone]) -> ReleaseData:
     records = [
         msgspec.json.decode(text, type=OsvRecord) for text in files_under(clones["advisories"], "advisories")
     ]
+    advisories = combining.advisories([as_source(read_records(records)), as_source(older_advisories(clones))])
     facts: list[Fact] = [
         *(Release(version, published=midnight(day)) for version, day in releases.items()),
         *(Schedule(branch, day) for branch, day in ends.items()),
-        *combining.advisories([as_source(read_records(records)), as_source(older_advisories(clones))]),
+        *with_titles((one for one in advisories if one.ranges), TITLES.read_text("utf-8").splitlines()),
         *corrections(clones["advisories"]),
     ]
     # The data is only as fresh as the older of the two sources that still change.
@@ -133,18 +172,7 @@ def build(clones: dict[str, Clone]) -> ReleaseData:
     return ReleaseData(as_source(facts, midnight(date).timestamp(), origin))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for key, repository in SOURCES.items():
-        option = "--" + key.replace("_", "-")
-        parser.add_argument(option, type=Path, required=True, metavar="CLONE", help=f"of {repository}")
-    parser.add_argument("-o", "--output", type=Path, default=BUNDLED)
-    options = parser.parse_args()
-    data = build({key: Clone(getattr(options, key)) for key in SOURCES})
-    # One entry a line, so that a rebuild gives a readable diff.
-    options.output.write_bytes(re.sub(rb'(?=\[\{"is":)', b"\n", data.to_json()) + b"\n")
+def write(data: ReleaseData, path: Path) -> None:
+    # One fact a line, so that a rebuild gives a readable diff.
+    path.write_bytes(data.to_json().replace(b'[{"is":', b'\n[{"is":') + b"\n")
     print(f"{len(data.releases)} releases and {len(data.advisories)} advisories, as of {data.date}")
-
-
-if __name__ == "__main__":
-    main()

@@ -11,7 +11,7 @@ from dropqueue.drupal.judge.release_feed import read_history
 from dropqueue.drupal.judge.releases import bundled_source
 from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.errors import DropqueueError
-from dropqueue.fetch import FetchError, download
+from dropqueue.fetch import FetchError, download_if_changed
 from dropqueue.text import mask
 
 _LIMIT = 16 * 1024 * 1024
@@ -21,18 +21,21 @@ _MAX_PAGES = 20
 def ask(feed: Feed, url: str, last: Source, now: float, timeout: float) -> Source:
     """`last`, brought up to date. Raises unless the reply is whole and is what the feed should hold."""
     origin = mask(url)
+    validators = last.validators if last.origin == origin else {}
     facts: Sequence[Fact]
     try:
         if feed == Feed.ADVISORIES:  # a POST, which cannot be conditional
             return last.replaced_by(_core_advisories(url, timeout), now, origin, {})
         if feed == Feed.MODULE_ADVISORIES and "?" not in url:
             url += "?updatedSince=0"  # asks for all, so that the request tells nothing of any inventory
-        reply = download(url, timeout=timeout, limit=_LIMIT)
+        reply = download_if_changed(url, timeout=timeout, limit=_LIMIT, validators=validators)
+        if reply.body is None:
+            return Source(now, origin, validators, last.history)
         if feed == Feed.RELEASES:
-            facts = read_history(reply, release_dates([bundled_source()]))
+            facts = read_history(reply.body, release_dates([bundled_source()]))
         else:
-            facts = read_module_advisories(reply)
-        return last.replaced_by(facts, now, origin, {})
+            facts = read_module_advisories(reply.body)
+        return last.replaced_by(facts, now, origin, reply.validators)
     except FetchError as error:
         raise DropqueueError(f"{feed.words} could not be fetched: {error}") from None
     except DropqueueError as error:
@@ -44,8 +47,8 @@ def _core_advisories(url: str, timeout: float) -> Sequence[Fact]:
     query: dict[str, object] = dict(osv_feed.QUERY)
     records = []
     for _ in range(_MAX_PAGES):
-        reply = download(url, timeout=timeout, limit=_LIMIT, json=query)
-        page, token = osv_feed.read_page(reply)
+        reply = download_if_changed(url, timeout=timeout, limit=_LIMIT, json=query)
+        page, token = osv_feed.read_page(reply.body or b"")
         records += page
         if not token:
             break
