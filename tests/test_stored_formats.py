@@ -1,8 +1,17 @@
 """Data as format 1 stored it. Every later release must open these whole, so never edit them: add more."""
 
+from pathlib import Path
+
+import pytest
+
+from demo_sites import serve
 from dropqueue import Worker
 from tests.support.helpers import dropqueue, json_lines, report
 
+# Written by the first release. The scan is the commands in its append-only file, when it was killed with
+# two jobs done, one running and one waiting.
+FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
+LIST_DIGEST_1 = "1edfaf2041a5d4974d7cc43099c9679863dcf8d69371598e0d26658f9facc9d5"
 REDIS_1 = [
     ("HSET", "dropqueue:meta", "format", "1", "batch", "2", "last_id", "2"),
     ("ZADD", "dropqueue:batches", "1798900000000", "1"),
@@ -45,3 +54,47 @@ def test_a_saved_report_of_format_1_is_read(tmp_path):
     (tmp_path / "old.jsonl").write_text(REPORT_1)
     [row] = json_lines(dropqueue("report", "--from", tmp_path / "old.jsonl", "--format", "jsonl").stdout)
     assert row == json_lines(REPORT_1)[0]
+
+
+def test_a_saved_report_of_probes_keeps_what_was_seen():
+    saved = json_lines((FORMAT_1 / "report.jsonl").read_text())
+    seen = (
+        "job",
+        "state",
+        "outcome",
+        "url",
+        "major",
+        "candidates",
+        "version",
+        "evidence",
+        "error",
+        "finished",
+    )
+    assert [[row[key] for key in seen] for row in report("--from", FORMAT_1 / "report.jsonl")] == [
+        [row[key] for key in seen] for row in saved
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arguments", [[], ["-f", FORMAT_1 / "sites.csv"]], ids=["latest", "by its list"])
+def test_a_stopped_scan_of_format_1_is_resumed(data_dir, arguments):
+    folder = data_dir / "scans" / "2027-01-04-060105-vm932d4v"
+    folder.mkdir(parents=True)
+    with (folder / "appendonly.aof").open("w") as aof:
+        for command in json_lines((FORMAT_1 / "stopped-scan.jsonl").read_text()):
+            aof.write(f"*{len(command)}\r\n" + "".join(f"${len(word)}\r\n{word}\r\n" for word in command))
+    (folder / "runner").write_text("the probe")
+    (folder / "list").write_text(LIST_DIGEST_1)
+
+    def stand_in(request):
+        request.target = request.target.removeprefix("http://127.0.0.1:1")
+
+    with serve(stand_in) as proxy:
+        done = dropqueue("scan", "--resume", "--format", "jsonl", *arguments, env={"http_proxy": proxy.url})
+    assert [(row["version"] or row["outcome"], row["columns"]) for row in json_lines(done.stdout)] == [
+        ("7.56", {"Owner": "Library"}),
+        ("invalid", {"Owner": "Farm"}),
+        ("9.5.11", {"Owner": "Museum"}),
+        ("8.9.20", {"Owner": "Museum"}),
+    ]
+    assert not any("7.56" in request.path for request in proxy.requests) and not folder.exists()

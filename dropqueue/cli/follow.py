@@ -9,17 +9,19 @@ from typing import Any
 
 import click
 
+from dropqueue.batches.queue import Queue
 from dropqueue.cli.connecting import connect, redis_options
 from dropqueue.cli.options import option
 from dropqueue.log import log, log_outage
-from dropqueue.queue.connection import wait_out_outage
+from dropqueue.queue.connection import RedisAway, wait_out_outage
 from dropqueue.queue.status import Status
 from dropqueue.text import count, printable
 
 _LINE_EVERY = 10.0  # seconds between progress lines in a log
+_FEW = 20
 
 
-def _pace(status: Status) -> str:
+def _outlook(status: Status) -> str:
     if not status.counts.unfinished:
         return ""
     if not status.workers:
@@ -28,8 +30,25 @@ def _pace(status: Status) -> str:
     return "" if left is None else f"{status.rate:,.1f} jobs/s, {timedelta(seconds=round(left))} left"
 
 
+def _describe(queue: Queue, status: Status) -> str:
+    """The rate while the list moves; what the jobs are waiting for once that decides when it ends."""
+    from dropqueue.pace.waits import Cause, read_waits
+
+    try:
+        waits = read_waits(queue.redis)
+    except RedisAway:
+        waits = []
+    last_few = status.counts.unfinished <= max(_FEW, status.counts.total // 10)
+    shown = [one for one in waits if last_few or one.cause in (Cause.NETWORK, Cause.TURN)]
+    parts = [f"{one.cause} ({one.jobs:,}{one.place and ', at ' + one.place})" for one in shown]
+    if last_few and status.retrying:
+        parts.append(f"a retry ({status.retrying:,})")
+    waiting = printable(f"waiting for {', '.join(parts)}") if parts else ""
+    return (last_few and waiting) or "; ".join(filter(None, [_outlook(status), waiting]))
+
+
 @contextmanager
-def progress() -> Iterator[Callable[[Status], None]]:
+def progress(queue: Queue) -> Iterator[Callable[[Status], None]]:
     """Yields a function that shows a status: as a bar on a terminal, else as a line now and then."""
     due = time.monotonic()
     if not sys.stderr.isatty():
@@ -39,15 +58,15 @@ def progress() -> Iterator[Callable[[Status], None]]:
             nonlocal due
             if time.monotonic() >= due:
                 due += _LINE_EVERY
-                log.info("; ".join(filter(None, [str(status.counts), _pace(status)])))
+                log.info("; ".join(filter(None, [str(status.counts), _describe(queue, status)])))
 
         yield print_line
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    columns = (BarColumn(), MofNCompleteColumn(), "{task.description}")
+    columns = (BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
         task = bar.add_task("", total=None)
 
@@ -56,7 +75,9 @@ def progress() -> Iterator[Callable[[Status], None]]:
             if time.monotonic() >= due:
                 due = time.monotonic() + 0.2
                 done, total = status.counts.done, status.counts.total
-                bar.update(task, completed=done, total=total, description=_pace(status), refresh=True)
+                bar.update(
+                    task, completed=done, total=total, description=_describe(queue, status), refresh=True
+                )
 
         yield draw
 
@@ -69,13 +90,13 @@ def status(wait: bool, **options: Any) -> None:
     queue = connect(options)
     now = queue.status()
     if wait and now.counts.unfinished:
-        with progress() as show:
+        with progress(queue) as show:
             while now.counts.unfinished:
                 show(now)
                 time.sleep(0.1)
                 now = wait_out_outage(queue.status, float("inf"), log_outage)
     click.echo(now.counts)
-    facts = [f"{now.failed:,} failed", f"{now.retrying:,} waiting for a retry", _pace(now)]
+    facts = [f"{now.failed:,} failed", f"{now.retrying:,} waiting for a retry", _outlook(now)]
     click.echo(f"Batch {now.batch}: {', '.join(filter(None, facts))}")
     click.echo(count(len(now.workers), "worker"))
     for worker in now.workers:

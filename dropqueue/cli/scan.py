@@ -61,10 +61,10 @@ def scan(workers: int | None, resume: bool, **options: Any) -> int:
 
         if jobs:
             log.info(f"Scanning {jobs.description}")
-        store = releases.store().keep_fresh()
-        with progress() as show:
+        store = releases.store().start()
+        with progress(pool.queue) as show:
             pool.work_until_empty(show)
-        data = store.latest()
+        data = store.collect()
         found = rows(pool.queue.entries(), data)
         # The scan is about to be forgotten, so the rows that a short table leaves out are saved.
         cut = (

@@ -14,9 +14,11 @@ from typing import Self
 from dropqueue.batches.queue import Queue
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
+from dropqueue.pace.waits import Cause, forget_waits, read_waits
 from dropqueue.queue.status import Status
 from dropqueue.scan.settings import ScanSettings
 
+OUTAGE_PATIENCE = 120  # seconds without our own network, after which a scan stops
 _MOST_FALSE_STARTS = 5  # for each process: deaths in a row of a worker that held no job
 
 
@@ -34,12 +36,13 @@ class WorkerPool:
         self._runs_users_code = bool(settings.function)
         # A fork skips the imports, but is safe only while this process has no other thread.
         self._fork = may_fork and not self._runs_users_code and sys.platform == "linux"
-        self._pids: set[int] = set()  # of the workers that have not been waited for
+        self._names: dict[int, str] = {}  # by process id, of the workers that have not been waited for
         self._false_starts = 0
 
     def __enter__(self) -> Self:
         for worker in self.queue.status().workers:  # those of a stopped scan
             self.queue.lease(worker.name).leave()
+        forget_waits(self.queue.redis)
         for _ in range(self._size):
             self._start()
         self._fork = False
@@ -47,29 +50,39 @@ class WorkerPool:
 
     def work_until_empty(self, on_progress: Callable[[Status], None] | None = None) -> None:
         began = time.monotonic()
+        next_check = began + 1
         while (status := self.queue.status()).counts.unfinished:
             if on_progress:
                 on_progress(status)
+            if time.monotonic() > next_check:
+                next_check = time.monotonic() + 1
+                self._check_network()
             self._replace_dead()
             time.sleep(min(0.1, 0.002 + (time.monotonic() - began) / 100))
         self._stop(signal.SIGTERM if self._runs_users_code else signal.SIGKILL)  # they hold nothing now
 
     def __exit__(self, *_: object) -> None:
-        while self._pids:
+        while self._names:
             with suppress(KeyboardInterrupt):  # another Ctrl-C is passed on, and skips the grace period
                 self._stop(signal.SIGTERM)
 
+    def _check_network(self) -> None:
+        for one in read_waits(self.queue.redis):
+            if one.cause is Cause.NETWORK and one.seconds >= OUTAGE_PATIENCE:
+                raise DropqueueError(f"this machine's network has been away for {one.seconds} s")
+
     def _start(self) -> None:
+        name = f"scan-{os.urandom(4).hex()}"
         try:
-            pid = self._forked() if self._fork and threading.active_count() == 1 else self._spawned()
+            pid = self._forked(name) if self._fork and threading.active_count() == 1 else self._spawned(name)
         except OSError as error:
-            if not self._pids:
+            if not self._names:
                 raise DropqueueError(f"cannot start a worker process: {error.strerror}") from None
             log.warning(f"Going on with fewer worker processes: {error.strerror}")
         else:
-            self._pids.add(pid)
+            self._names[pid] = name
 
-    def _forked(self) -> int:
+    def _forked(self, name: str) -> int:
         from dropqueue.scan.worker_process import serve
 
         parent = os.getpid()
@@ -77,16 +90,16 @@ class WorkerPool:
             return pid
         try:
             os.setpgid(0, 0)  # Ctrl-C is for the parent, which passes it on once
-            os._exit(serve(self.queue.redis.url, parent, self._settings))
+            os._exit(serve(self.queue.redis.url, name, parent, self._settings))
         except Exception:
             log.exception("A worker crashed")
         finally:
             os._exit(1)  # never go on into the parent's code
 
-    def _spawned(self) -> int:
+    def _spawned(self, name: str) -> int:
         from dropqueue.scan.worker_process import ARGUMENTS
 
-        arguments = [self.queue.redis.url, os.getpid(), asdict(self._settings)]
+        arguments = [self.queue.redis.url, name, os.getpid(), asdict(self._settings)]
         # The child looks for modules where this process does, however its path was put together.
         program = (
             f"import runpy, sys; sys.path[:] = {list(map(str, sys.path))!a}; "
@@ -101,13 +114,11 @@ class WorkerPool:
         )
 
     def _replace_dead(self) -> None:
-        for pid in list(self._pids):
+        for pid in list(self._names):
             ended, status = os.waitpid(pid, os.WNOHANG)
             if not ended:
                 continue
-            self._pids.remove(pid)
-            own = [worker.name for worker in self.queue.status().workers if f"-{pid}-" in worker.name]
-            held = sum(self.queue.lease(name).leave(died=True) for name in own)
+            held = self.queue.lease(self._names.pop(pid)).leave(died=True)
             self._false_starts = 0 if held else self._false_starts + 1
             if self._false_starts > _MOST_FALSE_STARTS * self._size:
                 code = os.waitstatus_to_exitcode(status)
@@ -115,10 +126,10 @@ class WorkerPool:
             self._start()
 
     def _stop(self, how: signal.Signals) -> None:
-        for pid in self._pids:
+        for pid in self._names:
             with suppress(ProcessLookupError):
                 os.kill(pid, how)
-        for pid in list(self._pids):
+        for pid in list(self._names):
             with suppress(ChildProcessError):  # Ctrl-C came just after it was last waited for
                 os.waitpid(pid, 0)
-            self._pids.remove(pid)
+            del self._names[pid]

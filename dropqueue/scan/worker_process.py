@@ -12,6 +12,7 @@ from dropqueue.errors import DropqueueError
 from dropqueue.log import log, log_to_stderr
 from dropqueue.scan.settings import ScanSettings
 from dropqueue.worker import Worker
+from dropqueue.worker.limits import fit_concurrency
 from dropqueue.worker.signals import stop_on_signals
 
 # The arguments of `serve` come in this variable, since other users can read a command line.
@@ -20,7 +21,7 @@ ARGUMENTS = "DROPQUEUE_SCAN_WORKER"
 _STRAY_AFTER = 3
 
 
-def serve(url: str, parent: int, settings: ScanSettings) -> int:
+def serve(url: str, name: str, parent: int, settings: ScanSettings) -> int:
     """Work until stopped or until the parent has gone. Returns the exit status."""
 
     def stop_when_orphaned() -> None:
@@ -28,17 +29,19 @@ def serve(url: str, parent: int, settings: ScanSettings) -> int:
             time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    log_to_stderr()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(2, 1)  # what a job prints must not end up in the report
     try:
+        log_to_stderr(never_block=True)
         threading.Thread(target=stop_when_orphaned, daemon=True).start()
+        runner = settings.runner()
         worker = Worker(
             Queue(url),
-            settings.runner(),
-            concurrency=settings.concurrency,
+            runner,
+            name=name,
+            concurrency=fit_concurrency(settings.concurrency or runner.concurrency),
             retries=settings.retries,
-            per_host=settings.per_host or 8,
+            per_host=settings.per_host,
             grace=settings.grace,
             quiet=True,
             stray_after=_STRAY_AFTER,
@@ -52,5 +55,5 @@ def serve(url: str, parent: int, settings: ScanSettings) -> int:
 
 
 if __name__ == "__main__":
-    url, parent, fields = json.loads(os.environ.pop(ARGUMENTS))
-    sys.exit(serve(url, parent, ScanSettings(**fields)))
+    url, name, parent, fields = json.loads(os.environ.pop(ARGUMENTS))
+    sys.exit(serve(url, name, parent, ScanSettings(**fields)))

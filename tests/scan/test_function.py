@@ -9,8 +9,10 @@ import psutil
 import pytest
 
 from dropqueue import DropqueueError, rows
-from dropqueue.scan import scan
+from dropqueue.pace.waits import Cause, Waiting, publish_waits, read_waits
+from dropqueue.scan import ScanSettings, scan, start_scan
 from dropqueue.scan.folder import SAVED_REPORTS, ScanFolder, new_report_path
+from dropqueue.scan.pool import OUTAGE_PATIENCE
 from tests.support.helpers import run
 
 
@@ -89,3 +91,16 @@ def test_saved_rows_are_private_and_only_the_latest_are_kept(tmp_path):
         os.utime(made[-1], (second, second))
     assert set(tmp_path.iterdir()) == set(made[-SAVED_REPORTS:])
     assert made[-1].stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.slow
+def test_a_long_outage_stops_the_scan_so_that_it_can_be_resumed(data_dir):
+    settings = ScanSettings(script="sleep", grace=0)
+    with (
+        pytest.raises(DropqueueError, match="network has been away"),
+        start_scan(["600"], settings, data_dir, resume=False, keep=True) as pool,
+    ):
+        outage = [Waiting(Cause.NETWORK, 1, seconds=OUTAGE_PATIENCE)]
+        pool.work_until_empty(lambda status: publish_waits(pool.queue.redis, "a worker", outage))
+    with start_scan(None, settings, data_dir, resume=True, keep=False) as pool:
+        assert pool.queue.counts().unfinished == 1 and not read_waits(pool.queue.redis)

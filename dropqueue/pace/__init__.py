@@ -1,0 +1,1 @@
+"""Paces probes by server, for the whole fleet. See docs/pace.md."""

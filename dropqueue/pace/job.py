@@ -1,0 +1,201 @@
+"""Follows one job's requests: gets a permit for each server that it meets, and decides who caused a fault."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from dropqueue.fetch import Exchange, Server, observing
+from dropqueue.fetch.faults import Silent, TimedOut
+from dropqueue.fetch.networks import Network, network_of_name
+from dropqueue.pace.outage import Witness
+from dropqueue.pace.pacer import Permit
+from dropqueue.pace.pacing import Pacing
+from dropqueue.pace.policy import Reception, Sample
+from dropqueue.pace.waits import Cause, Waiting
+
+# What an overloaded server, or the proxy before it, answers. 508 is a shared host's "resource limit reached".
+_REFUSALS = {408, 429, 502, 503, 504, 508}
+# How often one attempt is repeated without being counted, so that every job ends.
+_MOST_EXCUSES = 5
+_SHORTAGE_PATIENCE = 120.0  # seconds for which this machine may lack files or threads
+
+Refusal = tuple[Server, float]  # who last turned a job away, and when by Redis's clock
+
+
+class ServerBusy(BaseException):
+    """Ends a probe that must wait. As a BaseException, it gets past a user's `except Exception`."""
+
+
+def _is_setback(exchange: Exchange) -> bool:
+    status, fault = exchange.status or 0, exchange.fault
+    asks_to_wait = status >= 400 and "Retry-After" in exchange.headers
+    return status in _REFUSALS or asks_to_wait or bool(fault and fault.transient)
+
+
+@dataclass
+class _Stay:
+    """What a job has seen of one server since its probe last began."""
+
+    permit: Permit
+    dialled: bool = False
+    connected: bool = False
+    served: bool = False
+    slowest: float = 0
+    setback: Exchange | None = None  # a refusal, a time-out or a broken connection
+
+
+class PacedJob:
+    """The `fetch.Observer` of one attempt. A probe that must wait is dropped, and begins again later."""
+
+    def __init__(self, pacing: Pacing, wake: Callable[[], None], refusal: Refusal | None) -> None:
+        self.refusal = refusal
+        self.timed_out = False
+        self.got_reply = False
+        self.must_probe = True  # False once it has been woken only to hear that its fault was the site's
+        self._pacer, self._outages, self._running = pacing.pacer, pacing.outages, pacing.running
+        self._wake = wake
+        self._stays: dict[Server, _Stay] = {}
+        self._host = ""
+        self._began = 0.0
+        self._fault: Exchange | None = None
+        self._has_waited = False
+        self._excuses = 0
+        self._short_since: float | None = None
+
+    @contextmanager
+    def watching(self, patience: float | None) -> Iterator[None]:
+        """Run the probe inside this. It raises ServerBusy if the job must wait for a server."""
+        self._began, self._fault = time.monotonic(), None
+        self.timed_out = self.got_reply = False
+        try:
+            with observing(self, patience):
+                yield
+        finally:
+            self._running.pop(self, None)
+
+    def connecting(self, server: Server, host: str) -> None:
+        self._running[self] = Waiting(Cause.CONNECTION, 1, host)
+        if not self._pacer.is_down(server) and (stay := self._enter(server, host)):
+            stay.dialled, stay.permit.dialling_since = True, time.monotonic()
+
+    def before(self, server: Server, url: str) -> None:
+        self._host = urlsplit(url).hostname or ""
+        self._running[self] = Waiting(Cause.REPLY, 1, self._host)
+        if stay := self._enter(server, self._host):
+            stay.connected = stay.permit.line.connected = True
+            stay.permit.dialling_since = None
+
+    def after(self, exchange: Exchange) -> None:
+        server, status, fault = exchange.server, exchange.status, exchange.fault
+        self.got_reply |= status is not None
+        self.timed_out |= isinstance(fault, Silent | TimedOut)
+        if fault and (fault.transient or server is None):
+            self._fault = exchange
+        if server is None or not (stay := self._stays.get(server)):
+            return
+        if status and not server.proxied:
+            self._outages.heard(Witness(server.ip, server.port, self._host))
+        if fault and (fault.local or fault.no_route):
+            stay.dialled = stay.connected = False  # this says nothing of the server
+        elif _is_setback(exchange):
+            stay.setback = exchange
+        elif status:
+            stay.served |= not 300 <= status < 400
+            stay.slowest = max(stay.slowest, exchange.seconds)
+
+    def _enter(self, server: Server, host: str) -> _Stay | None:
+        """Get a permit or raise ServerBusy. An address spelled as this machine's own needs none."""
+        if server in self._stays:
+            return self._stays[server]
+        if network_of_name(host) is Network.LOOPBACK:
+            return None
+        permit = self._pacer.ask(server, self._wake, urgent=self._has_waited or bool(self.refusal))
+        if permit.at_once:
+            return self._stays.setdefault(server, _Stay(permit))
+        # A job that has waited before keeps some permits, or two busy servers could pass it to and fro for
+        # ever. It keeps only those of servers that sort later, so that no two jobs wait for each other.
+        kept = [one for one in self._stays if self._has_waited and one > server]
+        stays = {one: _Stay(self._stays.pop(one).permit) for one in kept}
+        for stay in self._stays.values():
+            self._pacer.release(stay.permit, self._sample(stay, None) if stay.connected else None)
+        for stay in stays.values():
+            stay.permit.dialling_since = None
+        self._stays, self._has_waited = stays | {server: _Stay(permit)}, True
+        raise ServerBusy
+
+    def end(self, retry_after: float | None, *, failed: bool) -> bool:
+        """Call this when the probe has returned. True if the job must wait, since the fault may be ours.
+
+        `retry_after` is set if a transient fault spoilt the answer, and `failed` if there is no answer.
+        """
+        spoilt, fault = failed or retry_after is not None, self._fault
+        if spoilt and fault and fault.fault and fault.fault.local:
+            self.close()
+            return self._wait_out_shortage()
+        may_excuse = spoilt and self._excuses < _MOST_EXCUSES
+        if may_excuse and fault and self._outages.slept_since(self._began):
+            self.close()
+            self._excuses += 1
+            self._wake()
+            return True
+        if self._report(retry_after) and may_excuse:
+            self._excuses += _MOST_EXCUSES if self.timed_out else 1  # a time-out takes long to repeat
+            self._pacer.call_later(max(retry_after or 0, 1), self._wake)
+            return True
+        return bool(may_excuse and fault and self._outages.inquire(fault.server, self._hear_verdict))
+
+    def close(self) -> None:
+        """Give back every permit, and leave any line."""
+        stays, self._stays = self._stays, {}
+        for stay in stays.values():
+            self._pacer.release(stay.permit)
+
+    def _report(self, retry_after: float | None) -> bool:
+        """Tell the pacer how each server received this probe. True if our own load may have spoilt it."""
+        blamed = False
+        for server, stay in self._stays.items():
+            line, now = stay.permit.line, self._pacer.now()
+            unreached = stay.dialled and not stay.connected
+            if unreached and self._pacer.mark_down(line):
+                continue
+            if not (stay.connected or stay.setback):
+                continue
+            sample = self._sample(stay, retry_after)
+            if sample.reception is not Reception.SERVED:
+                self.refusal = server, now
+                # A site that hangs also times out, so a time-out needs another sign of overload.
+                crowded = line.pace.capacity if self.timed_out else sample.load > 1 or line.pace.samples
+                blamed |= bool(crowded or line.pace.gap) and line.pace.blames_load(sample, now)
+            self._pacer.release(stay.permit, sample)
+        self.close()
+        return blamed and retry_after is not None
+
+    def _sample(self, stay: _Stay, retry_after: float | None) -> Sample:
+        setback, permit = stay.setback, stay.permit
+        # A 503 that did not spoil the answer is a site in maintenance mode, and no sign of load.
+        if not setback or (retry_after is None and setback.status not in (429, None)):
+            reception, seconds = Reception.SERVED, stay.slowest or (setback.seconds if setback else 0)
+        elif stay.served:
+            reception, seconds = Reception.CUT_OFF, retry_after or 0
+        elif isinstance(setback.fault, Silent | TimedOut):
+            reception, seconds = Reception.TIMED_OUT, 0
+        else:
+            reception, seconds = Reception.REFUSED, retry_after or 0
+        refused = self.refusal[1] if self.refusal and self.refusal[0] == permit.line.server else 0
+        return Sample(reception, seconds, permit.load, permit.began, refused)
+
+    def _wait_out_shortage(self) -> bool:
+        self._short_since = self._short_since or time.monotonic()
+        if time.monotonic() - self._short_since > _SHORTAGE_PATIENCE:
+            return False
+        time.sleep(0.5)  # in its slot, since it is fewer probes at once that free files and threads
+        self._wake()
+        return True
+
+    def _hear_verdict(self, was_ours: bool) -> None:
+        self.must_probe = was_ours
+        if was_ours:
+            self._excuses, self.refusal = self._excuses + 1, None
+        self._wake()

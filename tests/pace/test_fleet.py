@@ -1,0 +1,104 @@
+"""Real workers against real servers that many names share."""
+
+import socket
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from demo.server import Response, Server
+from dropqueue.pace.policy import START
+from dropqueue.pace.waits import Cause, read_waits
+from tests.pace.servers import VERSION, Multisite, drupal, names
+from tests.support.helpers import until
+
+pytestmark = pytest.mark.slow
+
+
+def named_at_first_try(found):
+    return {(row["version"], row["tries"]) for row in found} == {(VERSION, 1)}
+
+
+def waiting_for(queue, cause):
+    return sum(one.jobs for one in read_waits(queue.redis) if one.cause is cause)
+
+
+def test_the_ceiling_holds_for_the_whole_fleet(queue, start_fleet, results):
+    with Multisite() as server:
+        start_fleet(4, per_host=3)
+        queue.add(names(server, 60))
+        assert named_at_first_try(results())
+    assert server.peak <= 3
+
+
+def test_waiting_holds_no_slot_and_starves_no_other_server(queue, start_fleet, results, gate):
+    with Multisite(gate=gate) as busy, Multisite() as free:
+        queue.add(names(busy, 50) + names(free, 5))
+        start_fleet(2, concurrency=START + 1)
+        until(lambda: queue.counts().done == 5 and waiting_for(queue, Cause.TURN) == 50 - START)
+        assert (busy.peak, waiting_for(queue, Cause.REPLY)) == (START, START)
+        gate.set()
+        assert named_at_first_try(results())
+
+
+def test_a_refusal_that_our_pace_caused_is_not_a_try(queue, start_fleet, results):
+    with Multisite(0.05, most=3) as server:
+        queue.add(names(server, 40))
+        start_fleet(retries=0)
+        assert named_at_first_try(results())
+    assert server.refused
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(429, "blocked"), (503, "unreachable")])
+def test_a_server_that_refuses_everything_ends_in_rows(
+    queue, start_fleet, results, monkeypatch, status, outcome
+):
+    monkeypatch.setattr("dropqueue.pace.policy._FIRST_PATIENCE", 0.5)
+    with Multisite(0, answer=lambda request: Response(status, b"No")) as server:
+        queue.add(names(server, 40))
+        start_fleet()
+        assert {(row["outcome"], row["tries"]) for row in results()} == {(outcome, 3)}
+
+
+def test_names_that_redirect_to_one_server_are_paced_there(queue, start_fleet, results):
+    with Multisite() as target:
+
+        def redirect(request):
+            return Response(301, headers={"Location": f"http://main.test:{target.port}{request.target}"})
+
+        with Server(redirect, origins=30) as redirectors:
+            queue.add(url.replace("127.0.0.1", "alias.test") for url in redirectors.urls)
+            start_fleet(per_host=2)
+            assert named_at_first_try(results())
+    assert target.peak <= 2
+
+
+def test_two_busy_servers_that_redirect_to_each_other_both_finish(queue, start_fleet, results):
+    def answer(request):
+        host, port = request.headers["host"].split(":")
+        other = one.port + two.port - int(port)
+        there = Response(301, headers={"Location": f"http://www.{host}:{other}{request.target}"})
+        return drupal(request) if host.startswith("www.") else there
+
+    with Multisite(answer=answer) as one, Multisite(answer=answer) as two:
+        queue.add(names(one, 15) + names(two, 15))
+        start_fleet(2, per_host=1)
+        assert named_at_first_try(results())
+    assert (one.peak, two.peak) == (1, 1)
+
+
+def test_the_names_of_a_silent_address_do_not_wait_in_single_file(queue, start_fleet):
+    with ExitStack() as stack:
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        with suppress(TimeoutError):  # once its backlog is full, it ignores connections
+            for _ in range(10):
+                stack.enter_context(socket.create_connection(listener.getsockname(), 0.2))
+        queue.add(f"http://site{number}.test:{listener.getsockname()[1]}/" for number in range(40))
+        start_fleet()
+        until(lambda: waiting_for(queue, Cause.CONNECTION) == 40)
+
+
+def test_this_machines_own_address_is_not_paced(queue, start_fleet, gate):
+    with Multisite(gate=gate) as server:
+        queue.add([server.url] * 20)
+        start_fleet(per_host=1)
+        until(lambda: server.peak == 20)
