@@ -1,7 +1,8 @@
-"""Times `dropqueue scan` beside droopescan and WhatWeb, on loopback sites that serve real releases.
+"""Times `dropqueue scan` beside droopescan and WhatWeb, on local sites that serve real releases.
 
 The arguments are clones of drupal/core, pressflow/7 and pantheon-systems/drops-7. WhatWeb is
 taken from PATH (Debian's package is `whatweb`) and left out where it is missing.
+Every tool keeps its default time limits. The peers get the number of threads that suits them best.
 """
 
 import argparse
@@ -11,7 +12,9 @@ import random
 import re
 import resource
 import shutil
+import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -20,29 +23,42 @@ from typing import Any, NamedTuple
 import certifi
 import trustme
 
+from bench import estate
+from bench.estate import Health
 from bench.measuring import DROPQUEUE, peers, row, scratch, timed
 from data.clones import Release, find_releases
 from demo import pages
 from demo.server import Request, Response, Server
 from demo.sites import delay
+from dropqueue import probe
 from tests.support import release_sites
 
 PAGE_BYTES = 50_000
+WORK = ["real", "silent", "slow", "http", "https", "cpu"]
+DEAD = {Health.DROPS_PACKETS: 0.05, Health.NOT_IN_DNS: 0.03}
 RELEASES: dict[str, Release] = {}
 
-Answers = dict[str, list[str]]  # by URL, the versions that a tool says the site may run
+Answers = dict[str, list[str]]  # by host and port, the versions that a tool says the site may run
 
 
-class Site(NamedTuple):
-    release: Release | None
-    hardened: bool
-    page_seconds: float
+class Served(NamedTuple):
+    """What one site runs."""
+
+    version: str | None
+    hardened: bool = False
+    page_seconds: float = 0
 
 
 class Tool(NamedTuple):
+    """A command, to which the list's path is added, and the reader of its output."""
+
     name: str
-    settings: list[list[str]]  # each is tried, and the fastest counts
+    command: list[str]
     read: Callable[[str], Answers]
+
+
+def host_of(text: str) -> str:
+    return re.findall(rf"[\w.]+{estate.DOMAIN}|127\.0\.0\.1:\d+|$", text)[0]  # type: ignore[no-any-return]
 
 
 def json_lines(output: str) -> Iterator[Any]:
@@ -50,111 +66,168 @@ def json_lines(output: str) -> Iterator[Any]:
 
 
 def read_dropqueue(output: str) -> Answers:
-    return {one["job"]: one["candidates"] for one in json_lines(output)}
+    return {host_of(one["job"]): one["candidates"] for one in json_lines(output)}
 
 
 def read_droopescan(output: str) -> Answers:
-    found = json_lines(output)  # its "host" is sometimes a tuple, printed
-    return {re.findall(r"https?://[\d.:]+", one["host"])[0]: one["version"]["finds"] for one in found}
+    return {host_of(one["host"]): one["version"]["finds"] for one in json_lines(output)}
 
 
 def read_whatweb(output: str) -> Answers:
-    lines = (line.partition(" ") for line in output.splitlines())
-    return {url.rstrip("/"): re.findall(r"\bDrupal\[(\d+\.[\d.]+)", rest) for url, _, rest in lines}
+    found = ((line, re.findall(r"\bDrupal\[(\d+\.[\d.]+)", line)) for line in output.splitlines())
+    return {host_of(line): versions for line, versions in found if versions}
 
 
-def tools(listed: Path) -> Iterator[Tool]:
-    ours = ["env", f"REQUESTS_CA_BUNDLE={listed.with_name('ca.pem')}", DROPQUEUE, "scan", "-f", str(listed)]
-    yield Tool("dropqueue", [[*ours, "--format", "jsonl"]] * 2, read_dropqueue)
-    scan = [str(peers() / "droopescan"), "scan"]
-    common = ["-U", str(listed), "-e", "v", "-o", "json"]
-    threads = [
-        ["--threads-identify", n, "--threads-scan", n, "--threads-enumerate", "4"] for n in ("10", "100")
+def dropqueue(bundle: Path) -> Tool:
+    command = ["env", f"REQUESTS_CA_BUNDLE={bundle}", DROPQUEUE, "scan", "--format", "jsonl", "-f"]
+    return Tool("dropqueue", command, read_dropqueue)
+
+
+def droopescan(threads: int, *, told: bool, redirects: bool = True) -> Tool:
+    """Told that a site is Drupal, it cannot say which are not. Without redirects it reads no page."""
+    command = [str(peers() / "droopescan"), "scan", *["drupal"] * told, "-e", "v", "-o", "json"]
+    command += [
+        "--threads-identify",
+        str(threads),
+        "--threads-scan",
+        str(threads),
+        "--threads-enumerate",
+        "4",
     ]
-    yield Tool("droopescan", [[*scan, *common, *more] for more in threads], read_droopescan)
-    # It then reads no page, follows no redirect, and cannot say which sites are not Drupal.
-    told = [*scan, "drupal", "--no-follow-redirects", *common]
-    yield Tool("droopescan, told it is Drupal", [[*told, *more] for more in threads], read_droopescan)
-    if whatweb := shutil.which("whatweb"):
-        command = [whatweb, "--color=never", "--aggression", "3", "--plugins", "Drupal", "-i", str(listed)]
-        yield Tool("WhatWeb", [[*command, "--max-threads", "100"]], read_whatweb)
+    command += [] if redirects else ["--no-follow-redirects"]
+    return Tool("droopescan" + ", told it is Drupal" * told, [*command, "-U"], read_droopescan)
+
+
+def whatweb(threads: int) -> Tool:
+    command = ["whatweb", "--color=never", "--aggression", "3", "--plugins", "Drupal"]
+    return Tool("WhatWeb", [*command, "--max-threads", str(threads), "-i"], read_whatweb)
 
 
 @cache
-def reply(release: str | None, hardened: bool, path: str) -> Response:
-    if release is None:
+def reply(version: str | None, hardened: bool, path: str) -> Response:
+    if version is None:
         return pages.wordpress("/", path, PAGE_BYTES)
-    return release_sites.answer(RELEASES[release], path, hardened=hardened, size=PAGE_BYTES)
+    return release_sites.answer(RELEASES[version], path, hardened=hardened, size=PAGE_BYTES)
 
 
-def race(title: str, sites: list[Site], folder: Path, cert: Path | None, only: str) -> None:
-    def answer(request: Request) -> Response:
-        site, path = by_port[request.headers["host"].rpartition(":")[2]], request.path[1:]
-        found = reply(site.release and site.release.version, site.hardened, path)
-        return replace(found, delay=delay(path, site.page_seconds)) if site.page_seconds else found
+def answer(site: Served, request: Request) -> Response:
+    path = request.path[1:]
+    found = reply(site.version, site.hardened, path)
+    return replace(found, delay=delay(path, site.page_seconds)) if site.page_seconds else found
 
-    with Server(answer, cert=cert, log=False, origins=len(sites)) as server:
-        by_port = {url.rpartition(":")[2]: site for url, site in zip(server.urls, sites, strict=True)}
-        listed = folder / "sites.txt"
-        listed.write_text("\n".join(server.urls) + "\n")
-        ours = 0.0
-        for tool in (tool for tool in tools(listed) if only in tool.name):
-            run = min(timed(*command, may_fail=True) for command in tool.settings)
-            ours = ours or run.seconds
-            answers = tool.read(run.output)
-            right = exact = 0
-            for url, site in zip(server.urls, sites, strict=True):
-                said, truth = answers.get(url, []), [site.release.version] if site.release else []
-                exact += said == truth
-                right += said == truth or (bool(truth) and truth[0] in said)
-            figures = (
-                f"{run.seconds:.2f} s",
-                f"{len(sites) / run.seconds:.0f}",
-                f"{run.seconds / ours:.1f}x",
-            )
-            shares = (f"{right / len(sites):.0%}", f"{exact / len(sites):.0%}")
-            row(title, tool.name, *figures, *shares, f"{run.megabytes:.0f} MB")
+
+@contextmanager
+def on_loopback(sites: list[Served], cert: Path | None) -> Iterator[dict[str, Served]]:
+    """Give each site a port of its own. Yields the sites by their addresses."""
+
+    def handle(request: Request) -> Response:
+        return answer(by_host[request.headers["host"]], request)
+
+    with Server(handle, cert=cert, log=False, origins=len(sites)) as server:
+        by_host = {host_of(url): site for url, site in zip(server.urls, sites, strict=True)}
+        yield dict(zip(server.urls, sites, strict=True))
+
+
+@contextmanager
+def in_estate(sites: list[Served], hosts: list[estate.Host], cert: Path) -> Iterator[dict[str, Served]]:
+    by_name = {host.name: site for host, site in zip(hosts, sites, strict=True)}
+    with estate.serving(
+        hosts, lambda request: answer(by_name[host_of(request.headers["host"])], request), cert
+    ):
+        yield {host.job: by_name[host.name] if host.health is Health.LIVE else Served(None) for host in hosts}
+
+
+def race(title: str, sites: dict[str, Served], tools: list[Tool], folder: Path) -> None:
+    listed = folder / "sites.txt"
+    listed.write_text("\n".join(sites) + "\n")
+    ours = 0.0
+    for tool in tools:
+        run = timed(*tool.command, listed, may_fail=True)
+        ours = run.seconds if tool.name == "dropqueue" else ours
+        answers = tool.read(run.output)
+        right = exact = 0
+        for job, site in sites.items():
+            said, truth = answers.get(host_of(job), []), [site.version] if site.version else []
+            exact += said == truth
+            right += said == truth or site.version in said
+        speed = f"{run.seconds:.2f} s", f"{len(sites) / run.seconds:.0f}"
+        ratio = f"{run.seconds / ours:.1f}x" if ours else ""
+        shares = f"{right / len(sites):.1%}", f"{exact / len(sites):.1%}"
+        row(title, tool.name, *speed, ratio, *shares, f"{run.megabytes:.0f} MB")
+
+
+def cpu_per_site(sites: list[Served], cert: Path | None) -> float:
+    """Seconds that `probe` computes for, from the address to the finding."""
+    with on_loopback(sites, cert) as jobs:
+        began = time.thread_time()
+        for job in jobs:
+            probe(job)
+        return (time.thread_time() - began) / len(jobs)
+
+
+def make_certificates(folder: Path) -> tuple[Path, Path]:
+    """The servers' certificate, and the usual bundle of authorities with its issuer added."""
+    cert, bundle, authority = folder / "site.pem", folder / "ca.pem", trustme.CA()
+    authority.issue_cert("127.0.0.1", f"*.{estate.DOMAIN}").private_key_and_cert_chain_pem.write_to_path(cert)
+    bundle.write_bytes(Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
+    return cert, bundle
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", nargs="+", type=Path)
-    parser.add_argument(
-        "--work", nargs="+", choices=["slow", "http", "https"], default=["slow", "http", "https"]
-    )
+    parser.add_argument("--work", nargs="+", choices=WORK, default=WORK)
     parser.add_argument("--only", default="", metavar="TOOL")
     parser.add_argument("--sites", type=int, default=2000, help="for http and https; default: 2000")
+    parser.add_argument("--threads", type=int, help="for the peers, to look for a faster setting")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (min(20_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1]),) * 2
-    )
+    peers()  # while the package index can still be reached
+    estate.enter_private_network()
+    files = min(20_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
+    # The peers check no certificates. With either bundle variable, droopescan would, and be far slower.
+    for name in list(os.environ):
+        if name.endswith("_CA_BUNDLE") or name.lower().endswith("_proxy"):
+            del os.environ[name]
+
     chance = random.Random(args.seed)
     RELEASES.update(find_releases(args.clones))
     # Eight releases of each major, so that the server can keep every file in memory.
-    majors = (
-        [one for name, one in RELEASES.items() if name.startswith(f"{major}.")] for major in range(7, 12)
-    )
-    releases = [release for major in majors for release in chance.sample(major, 8)]
-    slow = [Site(chance.choice(releases), False, chance.uniform(2, 3)) for _ in range(100)]
-    fast = [Site(chance.choice(releases) if n % 5 else None, n % 5 == 1, 0) for n in range(args.sites)]
+    majors = ([name for name in RELEASES if name.startswith(f"{major}.")] for major in range(7, 12))
+    versions = [version for major in majors for version in chance.sample(major, 8)]
+    slow = [Served(chance.choice(versions), False, chance.uniform(2, 3)) for _ in range(100)]
+    mixed = [
+        Served(chance.choice(versions) if n % 5 else None, n % 5 == 1) for n in range(max(args.sites, 600))
+    ]
+    real = [site._replace(page_seconds=chance.uniform(0.3, 1.5)) for site in mixed[:600]]
+    hosts = estate.make_hosts(len(real), DEAD, chance)
+    silent = estate.make_hosts(len(real), DEAD | {Health.NEVER_REPLIES: 0.05}, chance)
+    fast = mixed[: args.sites]
+    cpu_per_site(list(set(mixed)), None)  # makes the server read its files from git now
 
+    on_real = [droopescan(args.threads or 300, told=True), whatweb(args.threads or 300)]
+    on_slow = [droopescan(100, told=False), droopescan(100, told=True, redirects=False), whatweb(100)]
+    on_fast = [droopescan(args.threads or 4, told=True, redirects=False)]
     with scratch() as folder:
-        authority = trustme.CA()
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "site.pem")
-        (folder / "ca.pem").write_bytes(Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
-        # The peers check no certificates. With either variable, droopescan would, and be far slower.
-        for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-            os.environ.pop(name, None)
+        cert, bundle = make_certificates(folder)
+        races = {
+            "real": ("600 sites, 8% dead", in_estate(real, hosts, cert), on_real),
+            "silent": ("and 5% that never reply", in_estate(real, silent, cert), on_real),
+            "slow": ("100 slow sites", on_loopback(slow, None), on_slow),
+            "http": (f"{len(fast):,} sites, HTTP", on_loopback(fast, None), on_fast),
+            "https": (f"{len(fast):,} sites, HTTPS", on_loopback(fast, cert), on_fast),
+        }
         row("Work", "Tool", "Time", "Sites/s", "Ours is faster", "Right", "Exact", "Largest process")
         row(*["---"] * 8)
-        races = {
-            "slow": ("100 slow sites", slow, None),
-            "http": (f"{len(fast):,} sites, HTTP", fast, None),
-            "https": (f"{len(fast):,} sites, HTTPS", fast, folder / "site.pem"),
-        }
-        for title, sites, cert in map(races.__getitem__, args.work):
-            race(title, sites, folder, cert, args.only)
+        for title, serving, others in (races[name] for name in args.work if name in races):
+            tools = [tool for tool in (dropqueue(bundle), *others) if shutil.which(tool.command[0])]
+            with serving as sites:
+                race(title, sites, [tool for tool in tools if args.only in tool.name], folder)
+        if "cpu" in args.work:
+            os.environ["REQUESTS_CA_BUNDLE"] = str(bundle)
+            plain, secure = (1000 * cpu_per_site(mixed[:500], one) for one in (None, cert))
+            print(f"\nCPU for one site: {plain:.1f} ms on HTTP, {secure:.1f} ms on HTTPS")
 
 
 if __name__ == "__main__":

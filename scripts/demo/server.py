@@ -5,7 +5,7 @@ import itertools
 import socket
 import ssl
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from http.client import responses
 from pathlib import Path
@@ -14,6 +14,8 @@ from typing import Self
 
 @dataclass(slots=True)
 class Request:
+    """A request as it arrived."""
+
     method: str
     target: str  # as sent, with the query
     headers: dict[str, str]  # names in lower case
@@ -27,6 +29,8 @@ class Request:
 
 @dataclass(slots=True)
 class Response:
+    """A reply, to be sent after `delay` seconds."""
+
     status: int = 200
     body: bytes = b""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -47,13 +51,14 @@ class Server:
     """Serves from a thread for the length of a `with` block. `requests` is its log.
 
     With several `origins`, each has a port of its own, so no client can carry a connection from site to site.
+    A list of hosts gives an origin on each.
     """
 
     def __init__(
         self,
         handler: Handler,
         *,
-        host: str = "127.0.0.1",
+        host: str | Sequence[str] = "127.0.0.1",
         port: int = 0,
         cert: str | Path | None = None,
         key: str | Path | None = None,
@@ -68,12 +73,18 @@ class Server:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._tls.load_cert_chain(cert, key)
             self._tls.num_tickets = 0  # no visitor resumes a session, and tickets cost both sides time
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._sockets = [socket.create_server((host, port), family=family) for _ in range(origins)]
+        hosts = [host] * origins if isinstance(host, str) else host
+        self._sockets = [
+            socket.create_server((one, port), family=socket.AF_INET6 if ":" in one else socket.AF_INET)
+            for one in hosts
+        ]
         for listening in self._sockets:
             listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-        address = f"{'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}"
-        self.urls = [f"{address}:{listening.getsockname()[1]}" for listening in self._sockets]
+        scheme = "https" if cert else "http"
+        self.urls = [
+            f"{scheme}://{f'[{one}]' if ':' in one else one}:{listening.getsockname()[1]}"
+            for one, listening in zip(hosts, self._sockets, strict=True)
+        ]
         self.url = self.urls[0]
         self.port: int = self._sockets[0].getsockname()[1]
         self._numbers = itertools.count(1)
