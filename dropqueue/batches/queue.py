@@ -1,11 +1,13 @@
-"""The lists `queue`, `run` and `done`, as users and the monitor see them."""
+"""Queue: the lists `queue`, `run` and `done` and their batches, as users and the monitor see them."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from dropqueue.batches.snapshot import PAGE, Snapshot
+from dropqueue.batches.snapshot import LUA, PAGE, Snapshot
 from dropqueue.errors import DropqueueError
+from dropqueue.log import log
 from dropqueue.queue.adding import Job, add_jobs
 from dropqueue.queue.connection import Connection, RedisAway, wait_out_outage
 from dropqueue.queue.lists import BaseQueue
@@ -36,7 +38,7 @@ class Queue(BaseQueue):
         """Oldest first. The last is the live one."""
         found = [
             Batch(int(number), float(archived) / 1000 or None, unfinished, finished, int(failed))
-            for number, archived, unfinished, finished, failed in self.redis.script("batches")
+            for number, archived, unfinished, finished, failed in self.redis.script(LUA / "batches.lua")
         ]
         return sorted(found)
 
@@ -51,15 +53,26 @@ class Queue(BaseQueue):
         raise DropqueueError(f"there is no batch {number}; `dropqueue batches` lists them")
 
     def reset(
-        self, token: str = "", *, patience: float = 0.2, on_wait: Callable[[RedisAway], None] | None = None
+        self,
+        token: str = "",
+        *,
+        since: float | None = None,
+        patience: float = 0.2,
+        on_wait: Callable[[RedisAway], None] | None = None,
     ) -> Batch | None:
         """Empty the lists into an archived batch and return it; None if nothing was archived.
 
-        Unfinished work stays where it is if `token` is the one that the last reset gave.
+        Unfinished work stays where it is if `token` is the one that the last reset gave. So do the jobs
+        that were added after `since`, a reading of `time.monotonic()`.
         """
-        number = wait_out_outage(
-            partial(self.redis.script, "reset", os.urandom(12).hex(), token), patience, on_wait
-        )
+        caller = os.urandom(12).hex()
+
+        def send() -> bytes | None:
+            age = "" if since is None else max(0, int((time.monotonic() - since) * 1000))
+            number: bytes | None = self.redis.script(LUA / "reset.lua", caller, token, age)
+            return number
+
+        number = wait_out_outage(send, patience, on_wait)
         return None if number is None else wait_out_outage(partial(self.batch, int(number)), patience)
 
     def token(self) -> str:
@@ -74,33 +87,49 @@ class Queue(BaseQueue):
             if not unfinished:
                 raise DropqueueError("no archived batch has unfinished jobs")
             number = unfinished[-1].number
-        batch = self._archived(number)
-        while wait_out_outage(partial(self.redis.script, "resume", number, PAGE)):
-            pass
+        batch, more, live = self._archived(number), True, None
+        try:
+            while more:
+                earlier = live
+                more, live = wait_out_outage(partial(self.redis.script, LUA / "resume.lua", number, PAGE))
+                if earlier not in (None, live):
+                    log.warning(f"A reset set aside part of batch {number} again, as batch {int(earlier)}")
+        except (RedisAway, KeyboardInterrupt):
+            log.warning(f"Part of batch {number} may be back. To bring the rest: dropqueue resume {number}")
+            raise
         return batch
 
     def drop(self, number: int) -> Batch:
+        """Delete an archived batch."""
         batch = self._archived(number)
-        wait_out_outage(partial(self.redis.script, "drop", number))
+        if not self.redis.script(LUA / "drop.lua", number):
+            raise DropqueueError(f"batch {number} was just dropped or resumed by another command")
         return batch
 
     def retry(self, wanted: Callable[[Entry], bool] = lambda entry: entry.state == FAILED) -> int:
         """Queue finished jobs of the latest batch again, bringing it back first if it is archived."""
         batch = self.batch()
         snapshot = Snapshot(self.redis, batch.number, finished_only=True)
-        chosen = [(at, place) for entry, at, place in snapshot.finished() if at is not None and wanted(entry)]
-        if chosen and batch.archived:
+        # A letter for each job in `done`, as lua/retry.lua explains.
+        plan = "".join("b" if one.id is None else "r" if wanted(one) else "k" for one in snapshot.finished())
+        if "r" not in plan:
+            return 0
+        if batch.archived:
             self.resume(batch.number)
             return self.retry(wanted)
-        revision = snapshot.revision
-        for moved in range(0, len(chosen), PAGE):
-            positions = [position - moved for pair in chosen[moved : moved + PAGE] for position in pair]
-            following = os.urandom(12).hex()
-            wait_out_outage(
-                partial(self.redis.script, "retry", batch.number, revision, following, *positions)
+        revision, moved = snapshot.revision, 0
+        try:
+            for first in range(0, len(plan), PAGE):
+                steps, following = plan[first : first + PAGE], os.urandom(12).hex()
+                arguments = (batch.number, revision, following, steps)
+                wait_out_outage(partial(self.redis.script, LUA / "retry.lua", *arguments))
+                revision, moved = following, moved + steps.count("r")
+        except BaseException:
+            log.warning(
+                f"Queued at least {moved:,} of {plan.count('r'):,} jobs again; a retry takes the rest"
             )
-            revision = following
-        return len(chosen)
+            raise
+        return moved
 
     def _archived(self, number: int) -> Batch:
         batch = self.batch(number)

@@ -1,6 +1,8 @@
 """The monitor's reset, and the token by which it knows a restart from a fresh start."""
 
+import math
 import os
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +16,10 @@ from dropqueue.text import count
 
 @dataclass
 class Token:
-    """Fixed by a manifest, or kept in a file that outlives a restart but not `docker-compose down`."""
+    """A word that the monitor gives with each reset. The same word twice means a restart.
+
+    A manifest fixes it, or it is kept in a file that outlives a restart but not `docker-compose down`.
+    """
 
     fixed: str | None = None
     file: Path | None = None
@@ -30,10 +35,26 @@ class Token:
         return self.read()
 
 
+def _process_start() -> float:
+    """When this process began, as a reading of `time.monotonic()`. It is late rather than early."""
+    import psutil  # `add` imports this module, and has no need of it
+
+    began = psutil.Process().create_time()
+    if sys.platform != "linux":
+        return time.monotonic() - (time.time() - began)
+    # Linux tells the date of its boot only to the second, but the time since then to 0.01 s.
+    return time.monotonic() - (time.clock_gettime(time.CLOCK_BOOTTIME) - (began - psutil.boot_time())) + 0.01
+
+
 def reset_at_start(queue: Queue, token: Token) -> None:
-    """Empty the lists, unless the monitor is restarting amid unfinished work."""
+    """Empty the lists, unless the monitor is restarting amid unfinished work.
+
+    Jobs that were added while this process was starting stay, so `init.py & add.py JOB` loses no race.
+    """
     try:
-        archived = queue.reset(token.read_or_make(), patience=float("inf"), on_wait=log_outage)
+        archived = queue.reset(
+            token.read_or_make(), since=_process_start(), patience=math.inf, on_wait=log_outage
+        )
     except OSError as error:
         raise DropqueueError(f"cannot keep the batch token in {token.file}: {error.strerror}") from None
     if archived:
@@ -54,7 +75,7 @@ def set_aside(batch: Batch) -> str:
 
 
 def wait_for_reset(queue: Queue, token: Token, patience: float = 20) -> None:
-    """Beside a monitor that is still starting, jobs would go straight into the archive."""
+    """Where there is a token, wait for its monitor, which may not have been started yet."""
     deadline = time.monotonic() + patience
     while (token.fixed or token.file) and not (token.read() and queue.token() == token.read()):
         if time.monotonic() > deadline:

@@ -1,8 +1,11 @@
 """Reads a batch as it stood at one moment, in flat memory, while workers go on."""
 
+import hashlib
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 
 import msgspec
 
@@ -11,8 +14,17 @@ from dropqueue.queue.connection import Connection, RedisAway
 from dropqueue.queue.states import COMPLETED, PENDING, RUNNING
 from dropqueue.queue.status import Entry
 
+LUA = Path(__file__).with_name("lua")
 PAGE = 1000
 _NO_ANSWER = msgspec.Raw(b"null")
+
+# Equal strings are interchangeable, so the nth copy of a job in `queue` has the nth record of that job.
+_JOBS_WITH_RECORDS = """
+    SELECT job, record
+    FROM (SELECT *, rowid AS place, row_number() OVER (PARTITION BY digest ORDER BY rowid) AS nth FROM jobs)
+    LEFT JOIN (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY rowid) AS nth FROM records)
+    USING (digest, nth) ORDER BY place
+"""
 
 
 class Record(msgspec.Struct):
@@ -66,53 +78,63 @@ def _entry(stored: bytes) -> Entry:
 
 
 class Snapshot:
+    """One batch at one moment. Its waiting jobs go to a temporary file at once, to spare Redis's memory."""
+
     def __init__(self, connection: Connection, batch: int, *, finished_only: bool = False) -> None:
-        self.redis = connection
-        self._batch = batch
-        self._copy = "" if finished_only else f"{connection.prefix}snapshot:{os.urandom(8).hex()}:"
-        reply = connection.script("snapshot", batch, self._copy)
-        self.revision, self._done, self._results, self._queued, self._active, self._strays = reply
+        self._redis, self._batch = connection, batch
+        for _ in range(3):
+            copy = "" if finished_only else f"{connection.prefix}snapshot:{os.urandom(8).hex()}:"
+            reply = connection.script(LUA / "snapshot.lua", batch, copy)
+            self.revision, (self._done, self._results, *lengths), keys, self._active, self._strays = reply
+            if finished_only or self._save_queue(*keys, *lengths):
+                return
+        raise DropqueueError(f"batch {batch} kept changing while it was read; try again")
 
     def entries(self) -> Iterator[Entry]:
-        try:
-            yield from (entry for entry, _, _ in self.finished())
+        """Every job: finished, running, then waiting."""
+        with closing(self._saved):
+            yield from self.finished()
             yield from sorted(map(_entry, self._active), key=lambda entry: entry.id or 0)
             yield from (Entry(_text(job), RUNNING) for job in reversed(self._strays))
-            yield from self._waiting()
-        finally:
-            with suppress(RedisAway):  # the copies expire anyway
-                self.redis.command("UNLINK", self._copy + "queue", self._copy + "waiting")
+            for job, stored in self._saved.execute(_JOBS_WITH_RECORDS):
+                yield _entry(stored) if stored else Entry(_text(job), PENDING)
 
-    def finished(self) -> Iterator[tuple[Entry, int | None, int]]:
-        """Each finished job with its position among the results, if it has one, and in `done`.
-
-        The results follow the order of `done`, less the jobs that Bash workers finished.
-        """
-        unexplained = self._done - self._results
+    def finished(self) -> Iterator[Entry]:
+        """The jobs in `done`, in its order. One that a Bash worker finished has no result, and so no id."""
+        without_result = self._done - self._results
         done = self._list("done", self._done)
-        place = 0
-        for position, stored in enumerate(self._list("results", self._results)):
-            entry = _entry(stored)
-            while unexplained > 0 and (job := _text(next(done))) != entry.job:
-                yield Entry(job, COMPLETED), None, place
-                place, unexplained = place + 1, unexplained - 1
-            yield entry, position, place
-            place += 1
-        for offset in range(unexplained):
-            yield Entry(_text(next(done)), COMPLETED), None, place + offset
+        for entry in map(_entry, self._list("results", self._results)):
+            while without_result > 0 and (job := _text(next(done))) != entry.job:
+                yield Entry(job, COMPLETED)
+                without_result -= 1
+            yield entry
+        for _ in range(without_result):
+            yield Entry(_text(next(done)), COMPLETED)
 
     def _list(self, name: str, length: int) -> Iterator[bytes]:
         for first in range(0, length, PAGE):
-            size = min(PAGE, length - first)
-            page = self.redis.script("read_done", self._batch, self.revision, name, first, first + size - 1)
-            if len(page) < size:
-                raise DropqueueError("another program emptied `done` while it was read; try again")
-            yield from page
+            last = min(first + PAGE, length) - 1
+            yield from self._redis.script(
+                LUA / "read_done.lua", self._batch, self.revision, name, first, last
+            )
 
-    def _waiting(self) -> Iterator[Entry]:
-        for _ in range(0, self._queued, PAGE):
-            page = self.redis.script("read_queue", self._copy, PAGE)
-            if not page:
-                raise DropqueueError("the batch was read too slowly, and its snapshot expired; try again")
-            for job, stored in zip(page[0::2], page[1::2], strict=True):
-                yield _entry(stored) if stored else Entry(_text(job), PENDING)
+    def _save_queue(self, queue: bytes, waiting: bytes, copied: int, queued: int, recorded: int) -> bool:
+        """False if the queue changed, or its copy expired, before it was all read."""
+        self._saved = sqlite3.connect("", check_same_thread=False)
+        self._saved.executescript("CREATE TABLE jobs (digest, job); CREATE TABLE records (digest, record)")
+        try:
+            for first in range(0, queued and max(queued, recorded), PAGE):
+                arguments = (queue, waiting, copied, queued, recorded, first, first + PAGE - 1)
+                if not (page := self._redis.script(LUA / "read_queue.lua", *arguments)):
+                    return False
+                jobs = [(hashlib.sha1(job).hexdigest()[:16].encode(), job) for job in reversed(page[0])]
+                self._saved.executemany("INSERT INTO jobs VALUES (?, ?)", jobs)
+                records = [member.split(b" ", 2)[::2] for member in page[1]]  # DIGEST ID RECORD
+                self._saved.executemany("INSERT INTO records VALUES (?, ?)", records)
+        except sqlite3.OperationalError as error:
+            raise DropqueueError(f"cannot keep the waiting jobs in a temporary file: {error}") from None
+        finally:
+            if copied:
+                with suppress(RedisAway):  # the copies expire anyway
+                    self._redis.command("UNLINK", queue, waiting)
+        return True

@@ -9,7 +9,7 @@ import msgspec
 
 from dropqueue.batches.reset import set_aside
 from dropqueue.cli import reporting
-from dropqueue.cli.connecting import connect, redis_options
+from dropqueue.cli.connecting import connect, interrupt_on_sigterm, redis_options
 from dropqueue.cli.options import option
 from dropqueue.cli.releases import ReleaseSource, release_options
 from dropqueue.drupal.finding import Finding
@@ -37,6 +37,7 @@ def retry(blocked: bool, **options: Any) -> None:
         probed = blocked and entry.kind == "probe"
         return probed and msgspec.json.decode(entry.answer, type=Finding).outcome == "blocked"
 
+    interrupt_on_sigterm()
     batch, retried = queue.batch(), queue.retry(wanted)
     if retried and batch.archived:
         click.echo(_brought_back(batch))
@@ -58,6 +59,7 @@ def reset(**options: Any) -> None:
 def resume(batch: int | None, **options: Any) -> None:
     """Bring an archived batch back, and run its unfinished jobs."""
     queue = connect(options)
+    interrupt_on_sigterm()
     click.echo(_brought_back(queue.resume(batch)))
 
 

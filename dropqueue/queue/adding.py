@@ -9,7 +9,6 @@ import msgspec
 
 from dropqueue.log import log
 from dropqueue.queue.connection import LUA, Connection, RedisAway, wait_out_outage
-from dropqueue.text import count
 
 CHUNK_JOBS = 5000  # Lua can pass at most 8,000 values to one command
 CHUNK_CHARACTERS = 4_000_000
@@ -18,14 +17,14 @@ Columns = Mapping[str, object] | None
 Job = str | tuple[str, Columns] | tuple[str, Columns, str | None]
 
 
-def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], dict[str, dict[str, str]]]]:
-    """Runs of job strings, each with the columns and attachments of those that have any, by position."""
+def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], dict[str, dict[str, str]], bool]]:
+    """Each chunk is job strings, their columns and attachments by position, and whether more follow."""
     strings: list[str] = []
     details: dict[str, dict[str, str]] = {}
     size = 0
     for item in jobs:
         if len(strings) == CHUNK_JOBS or size > CHUNK_CHARACTERS:
-            yield strings, details
+            yield strings, details, True
             strings, details, size = [], {}, 0
         parts: tuple[Any, ...] = (item,) if isinstance(item, str) else item
         job, columns, attachment, *_ = (*parts, None, None)
@@ -39,25 +38,24 @@ def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], dict[str, dict[str
             details[str(len(strings))] = fields
             size += sum(map(len, fields.values()))
     if strings:
-        yield strings, details
+        yield strings, details, False
 
 
 def add_jobs(redis: Connection, jobs: Iterable[Job]) -> int:
     """Returns how many were added. If the list does not arrive whole in one batch, logs what is where."""
     wait_out_outage(redis.refuse_eviction, 0.2)  # a Redis that is not there at all is not worth waiting for
-    caller, added, in_doubt, batch = os.urandom(12).hex(), 0, 0, None
+    caller, added, in_doubt = os.urandom(12).hex(), 0, 0
     try:
-        for number, (strings, details) in enumerate(_chunks(jobs), 1):
+        for number, (strings, details, more) in enumerate(_chunks(jobs), 1):
             in_doubt = len(strings)
-            arguments = (caller, number, msgspec.json.encode(details), *strings)
-            earlier, batch = batch, wait_out_outage(partial(redis.script, LUA / "add.lua", *arguments))
-            if earlier not in (None, batch):
-                log.warning(f"A reset set aside the first {count(added, 'job')} as batch {int(earlier)}")
+            arguments = (caller, number, int(more), msgspec.json.encode(details), *strings)
+            if batch := wait_out_outage(partial(redis.script, LUA / "add.lua", *arguments)):
+                log.warning(f"A reset set aside the first {added:,} jobs as batch {batch}; the rest go on")
             added, in_doubt = added + len(strings), 0
     except BaseException as error:
         if in_doubt and type(error) in (RedisAway, KeyboardInterrupt):  # the chunk was sent, with no answer
             log.warning(f"The first {added:,} jobs were queued, and the next {in_doubt:,} may be")
         elif added:
-            log.warning(f"Only the first {added:,} jobs were queued")
+            log.warning(f"Stopped after queueing the first {added:,} jobs")
         raise
     return added

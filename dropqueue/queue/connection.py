@@ -6,14 +6,12 @@ import re
 import ssl
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from dropqueue.errors import DropqueueError
@@ -55,15 +53,8 @@ class Connection:
     """
 
     def __init__(
-        self,
-        url: str | None,
-        password: str | None = None,
-        *,
-        name: str = "",
-        extension: Path | None = None,
-        lane: str = "",
+        self, url: str | None, password: str | None = None, *, name: str = "", extension: Path | None = None
     ) -> None:
-        name = name or lane.rstrip(":")
         if name and not re.fullmatch("[a-z]+", name):
             raise DropqueueError(f"a queue's name has only the letters a to z, not {name!r}")
         self.url, self.password = url or os.environ.get("DROPQUEUE_REDIS_URL") or DEFAULT_URL, password
@@ -95,45 +86,15 @@ class Connection:
         self.address = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
         self.prefix = f"{PREFIX}{name}:" if name else PREFIX
         self.lists = [(self.prefix if name else "") + word for word in ("queue", "run", "done")]
-        self._scripts: dict[Path | str, Any] = {}
-        self._used: list[Any] = []  # connections that go back to the pool at the next call
+        self._scripts: dict[Path, Any] = {}
 
-    def script(self, file: Path | str, *arguments: Any) -> Any:
+    def script(self, file: Path, *arguments: Any) -> Any:
         """Run a Lua file. Its KEYS are the three lists, and its ARGV the key prefix and `arguments`."""
-        return self._send(self._script(file), self.lists, (self.prefix, *arguments))
-
-    def command_then_script(self, command: tuple[Any, ...], name: str, *arguments: Any) -> tuple[Any, Any]:
-        """Both replies, in one round trip. The script's is None if Redis has forgotten the script."""
-        script = ("EVALSHA", self._script(name).sha, len(self.lists), *self.lists, self.prefix, *arguments)
-        replies: tuple[Any, Any] = self._send(self._send_pair, command, script)
-        return replies
-
-    def _send_pair(self, *commands: tuple[Any, ...]) -> tuple[Any, Any]:
-        # A pipeline would do, but its tidying up comes between a job's arrival and its start.
-        pool: Any = self.client.connection_pool
-        with suppress(IndexError):
-            pool.release(self._used.pop())
-        link: Any = pool.get_connection()
-        first = None
-        try:
-            link.send_packed_command(link.pack_commands(commands))
-            first = link.read_response()
-            return first, link.read_response()
-        except NoScriptError:
-            return first, None
-        except BaseException:
-            link.disconnect()  # a reply may be left unread
-            raise
-        finally:
-            self._used.append(link)
-
-    def _script(self, file: Path | str) -> Any:
         if file not in self._scripts:
-            path = file if isinstance(file, Path) else next(LUA.parents[1].glob(f"*/lua/{file}.lua"))
             self._scripts[file] = self.client.register_script(
-                _source(LUA / "common.lua", self._extension, path)
+                _source(LUA / "common.lua", self._extension, file)
             )
-        return self._scripts[file]
+        return self._send(self._scripts[file], self.lists, (self.prefix, *arguments))
 
     def command(self, *arguments: Any) -> Any:
         return self._send(self.client.execute_command, *arguments)
@@ -202,6 +163,3 @@ def wait_out_outage(
                 on_wait(error)
                 on_wait = None
             time.sleep(0.1)
-
-
-insist = wait_out_outage

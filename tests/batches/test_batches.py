@@ -6,7 +6,7 @@ from dropqueue.queue.claims import Finish
 
 def finish(queue, how_many, fail=lambda job: False):
     lease = queue.lease("w")
-    jobs = lease.claim(how_many, share=False).jobs
+    jobs = lease.claim(how_many, share=False).jobs if how_many else []
     lease.finish(Finish(job.ticket, "function", b"1", "bad" if fail(job.job) else "") for job in jobs)
 
 
@@ -100,3 +100,28 @@ def test_only_an_archived_batch_can_be_dropped(queue, redis_server):
     assert not redis_server.client.keys("dropqueue:1:*")
     with pytest.raises(DropqueueError, match="no batch 1"):
         queue.entries(1)
+
+
+@pytest.mark.parametrize("bash_jobs", [0, 1, 2, 3])
+def test_after_the_originals_del_only_what_is_in_the_lists_is_reported(queue, redis_server, bash_jobs):
+    queue.add((job, {"owner": "old"}) for job in "abcd")
+    finish(queue, 2, lambda job: True)
+    queue.lease("w").claim(1)
+    redis_server.client.delete("queue", "run", "done")
+    for _ in range(bash_jobs):
+        redis_server.client.rpush("done", "x")
+    queue.add([("d", {"owner": "new"}), "e"])
+    finish(queue, 1)
+    assert [(entry.job, entry.kind, entry.columns) for entry in queue.entries()][bash_jobs:] == [
+        ("d", "function", {"owner": "new"}),
+        ("e", None, {}),
+    ]
+    assert queue.batch()[2:] == (1, 1 + bash_jobs, 0)
+
+
+def test_a_program_may_take_the_oldest_jobs_out_of_done(queue, redis_server):
+    queue.add("abc"[number] for number in range(3))
+    finish(queue, 3, lambda job: job != b"b")
+    redis_server.client.lpop("done")
+    assert states(queue.entries()) == [("b", "Completed"), ("c", "Failed")]
+    assert (queue.retry(), queue.counts()) == (1, (1, 0, 1))

@@ -105,7 +105,7 @@ def test_add_neither_drops_nor_doubles_when_replies_are_lost(queue, redis_server
     losses = iter([True, True, False, True])
 
     def lose(request, reply):
-        return b"job " in request and reply == b"$1\r\n1\r\n" and next(losses, False)
+        return b"job " in request and reply == b":0\r\n" and next(losses, False)
 
     jobs = [f"job {number}" for number in range(11_000)]
     with LossyProxy(redis_server.port, lose) as proxy:

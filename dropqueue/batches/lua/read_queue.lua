@@ -1,10 +1,10 @@
--- Takes a page from a snapshot's copy of `queue`: each job, then its record or "".
--- ARGV: the prefix of the copies, how many jobs.
+-- A page of a snapshot's `queue`, counted from the front, and a page of its records. Returns nil if
+-- either has changed or expired.
+-- ARGV: the two keys, whether they are copies, their two lengths, first and last position.
 
-local reply, waiting = {}, ARGV[2] .. 'waiting'
-local any_waiting = call('EXISTS', waiting) == 1
-for _, job in ipairs(call('RPOP', ARGV[2] .. 'queue', ARGV[3]) or {}) do
-  reply[#reply + 1] = job
-  reply[#reply + 1] = any_waiting and take_waiting(waiting, job) or ''
+local queue, waiting, first, last = ARGV[2], ARGV[3], ARGV[7], ARGV[8]
+if call('LLEN', queue) ~= tonumber(ARGV[5]) or call('ZCARD', waiting) ~= tonumber(ARGV[6]) then return nil end
+if ARGV[4] == '1' then
+  for _, key in ipairs({queue, waiting}) do call('PEXPIRE', key, 3000) end
 end
-return reply
+return {call('LRANGE', queue, -last - 1, -first - 1), call('ZRANGE', waiting, first, last)}

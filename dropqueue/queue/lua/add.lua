@@ -1,21 +1,32 @@
--- LPUSH queue JOB..., once however often the call is repeated. Returns the batch that got the jobs.
--- ARGV: caller, chunk number, JSON of each job's columns and attachment by its position, then the jobs.
+-- LPUSH queue JOB..., once however often the call is repeated.
+-- Returns the batch into which a reset has put the caller's earlier jobs since its last call, or 0.
+-- ARGV: caller, chunk number, whether more follow, JSON of columns and attachments by position, the jobs.
 
-local receipt, chunk, count = PREFIX .. 'add:' .. ARGV[2], ARGV[3], #ARGV - 4
-local last_chunk, last_batch = (call('GET', receipt) or '0'):match('(%d+) ?(%d*)')
-if tonumber(last_chunk) >= tonumber(chunk) then return last_batch end
+local receipt, chunk, count = PREFIX .. 'add:' .. ARGV[2], tonumber(ARGV[3]), #ARGV - 5
+local last_chunk, last_batch, set_aside = unpack(call('HMGET', receipt, 'chunk', 'batch', 'set_aside'))
+if tonumber(last_chunk or 0) >= chunk then return tonumber(set_aside) end
+if tonumber(last_chunk or 0) < chunk - 1 then
+  return redis.error_reply('REFUSED Redis lost jobs while they were being added. Reset, and add the list again')
+end
 
 -- Reports follow the order of ids, and idle workers would number the first jobs in any order.
-local details = cjson.decode(ARGV[4])
+local details = cjson.decode(ARGV[5])
 local numbered = call('EXISTS', QUEUE) == 0 and math.min(count, call('ZCARD', WORKERS)) or 0
 if next(details) then numbered = count end
 
-call('LPUSH', QUEUE, unpack(ARGV, 5))
+call('LPUSH', QUEUE, unpack(ARGV, 6))
 local id = reserve_ids(numbered)
 for i = 1, numbered do
-  local record = new_record(id + i, ARGV[4 + i])
+  local record = new_record(id + i, ARGV[5 + i])
   for field, text in pairs(details[tostring(i)] or {}) do record[field] = text end
   keep_waiting(record)
 end
-call('SET', receipt, chunk .. ' ' .. batch, 'EX', 600)
-return batch
+
+-- A monitor that is just starting reads this, and leaves these jobs in the lists.
+call('XADD', PREFIX .. 'adds', 'MINID', '~', string.format('%.0f', NOW - 600000), '*',
+  'jobs', count, 'done', call('LLEN', DONE), 'results', call('LLEN', RESULTS))
+
+set_aside = last_batch ~= batch and last_batch ~= call('HGET', META, 'spared') and last_batch or 0
+call('HSET', receipt, 'chunk', chunk, 'batch', batch, 'set_aside', set_aside)
+call('EXPIRE', receipt, ARGV[4] == '1' and 30 * 86400 or 600) -- a program may be slow to make its next jobs
+return tonumber(set_aside)
