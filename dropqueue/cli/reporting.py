@@ -1,24 +1,50 @@
 """`report`, and the options that shape a report."""
 
-import datetime
 import os
-from collections.abc import Iterable, Iterator
+import signal
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dropqueue.batches.queue import Queue
 from dropqueue.cli.connecting import connect, redis_options
-from dropqueue.cli.options import FILE, Settings, option, together
+from dropqueue.cli.options import FILE, Lines, Settings, option, together
 from dropqueue.cli.releases import ReleaseSource, release_options
 from dropqueue.errors import DropqueueError
-from dropqueue.reports import FORMATS, LEVELS, STATUSES, Row, parse_statuses
+from dropqueue.reports import FORMATS, LEVELS, STATUSES, parse_statuses
 
-output_file = option("-o", "--output", type=FILE, help="Write to this file; its name picks the format.")
+if TYPE_CHECKING:
+    from dropqueue.drupal.judge.releases import ReleaseData
+    from dropqueue.reports.row import Row
+    from dropqueue.reports.view import Trend, View
+
+
+class _OutputFile(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "file"
+    envvar_list_splitter = "\n"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        # Path() would drop the slash, and the report would become a file of that name.
+        if os.path.basename(value) in ("", ".", ".."):  # noqa: PTH119
+            self.fail(f"'{value}' is a folder; name a file, such as {Path(value, 'report.html')}", param, ctx)
+        return Path(value)
+
+
+output_file = option(
+    "-o", "--output", type=_OutputFile(), help="Write to this file; its name picks the format."
+)
+
+
+def refuse_to_overwrite(path: Path | None, *inputs: str | Path) -> None:
+    """Raise if -o names one of the command's own inputs, where "-" is standard input."""
+    for name in inputs if path and path.is_file() else ():
+        with suppress(OSError):
+            if path and os.path.samestat(os.fstat(0) if name == "-" else Path(name).stat(), path.stat()):
+                raise DropqueueError(f"-o would overwrite the input {path}")
 
 
 @dataclass
@@ -26,77 +52,133 @@ class Output(Settings):
     """What a report holds, where it goes, and which results fail the command."""
 
     format: str | None
-    output: Path | None
+    output: tuple[Path, ...]
     status: tuple[str, ...] = ()
+    advisory: tuple[str, ...] = ()
+    module: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
     group_by: str | None = None
+    split_by: str | None = None
+    columns: tuple[str, ...] = ()
+    title: str | None = None
     all: bool = False
     fail_on: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        self._inputs: list[Path] = []
+        if not isinstance(self.output, tuple):  # MOVING
+            self.output = (self.output,) if self.output else ()
+
     def check(self, *inputs: str | Path) -> None:
-        from dropqueue.reports.output import check_destination
+        """Raise what `write` would, before a long scan and not after it."""
+        from dropqueue.reports.output import check_destinations
 
-        parse_statuses(self.status)
+        self._view()
         parse_statuses(self.fail_on, LEVELS)
-        for name in inputs if self.output and self.output.is_file() else ():
-            with suppress(OSError):
-                if self.output and os.path.samestat(
-                    os.fstat(0) if name == "-" else Path(name).stat(), self.output.stat()
-                ):
-                    raise DropqueueError(f"-o would overwrite the input {self.output}")
-        check_destination(self.format, self.output)
+        for path in self.output:
+            refuse_to_overwrite(path, *inputs)
+        check_destinations(self.output, self.format, self.split_by)
+        self._inputs = list(map(Path, inputs))
 
-    def write(self, rows: Iterable[Row], data_date: datetime.date) -> int:
-        """Returns the exit status."""
+    def check_columns(self, names: Collection[str]) -> None:
+        from dropqueue.reports.columns import find_column
+
+        for name in self._view().named_columns():
+            find_column(name, names)
+
+    def is_cut_short(self, rows: int) -> bool:
+        """Whether a batch of this size may go only to a table that leaves some of it out."""
+        from dropqueue.reports.formats.table import SHORT
+
+        return rows > SHORT and self.format in (None, "table") and not (self.output or self.all)
+
+    def write(self, rows: "Iterable[Row]", data: "ReleaseData", trend: "Trend" = ()) -> int:
+        """Returns the exit status. Raises GateError, after writing, where --fail-on cannot tell."""
+        from dropqueue.reports.gates import fails
         from dropqueue.reports.output import write_report
 
-        totals = write_report(
-            rows,
-            data_date=data_date,
-            format=self.format,
-            path=self.output,
-            statuses=self.status,
+        if not hasattr(data, "why_stale"):  # MOVING
+            data = ReleaseSource.of(click.get_current_context().params).store().current()
+        view = self._view(trend)
+        totals = write_report(rows, data, paths=self.output, format=self.format, view=view, keep=self._inputs)
+        return int(fails(parse_statuses(self.fail_on, LEVELS), totals, data))
+
+    def _view(self, trend: "Trend" = ()) -> "View":
+        from dropqueue.reports.view import View
+
+        if wrong := [text for text in self.where if "=" not in text]:
+            raise DropqueueError(f"--where takes COLUMN=VALUE, not '{wrong[0]}'")
+        return View(
+            where=[
+                (name.strip(), value.strip()) for name, _, value in (t.partition("=") for t in self.where)
+            ],
+            split_by=self.split_by,
+            statuses=parse_statuses(self.status),
+            advisories=_names(self.advisory),
+            modules=_names(self.module),
             group_by=self.group_by,
+            columns=_names(self.columns),
+            title=self.title,
             everything=self.all,
+            trend=trend,
         )
-        if self.fail_on and not totals.total():
-            raise DropqueueError("there are no jobs for --fail-on to judge")
-        return int(any(map(totals.reaches, parse_statuses(self.fail_on, LEVELS))))
+
+
+def _names(values: Iterable[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",")]
+
+
+def _repeatable(name: str, metavar: str, help: str) -> Any:
+    return option(name, multiple=True, type=Lines(), metavar=metavar, help=help)
 
 
 output_options = together(
     option("--format", type=click.Choice(FORMATS), help="[default: table]"),
-    output_file,
-    option("--status", multiple=True, help=f"Only these rows: {', '.join(STATUSES)}."),
-    option("--group-by", metavar="COLUMN", help="Group the rows by a column of the list."),
+    option(
+        "-o",
+        "--output",
+        multiple=True,
+        type=_OutputFile(),
+        help="Write to this file, in the format of its name. Repeatable.",
+    ),
+    option("--status", multiple=True, help=f"List only these: {', '.join(STATUSES)}."),
+    _repeatable("--advisory", "ID", "List the sites that this advisory or CVE affects, or may."),
+    _repeatable("--module", "NAME", "List the sites that have this module or theme."),
+    _repeatable("--where", "COLUMN=VALUE", "Report on these rows of the list only."),
+    option("--group-by", metavar="COLUMN", help="Group the sites by a column of the list."),
+    option("--split-by", metavar="COLUMN", help="One file for each value, with -o 'out/{}.html'."),
+    _repeatable("--columns", "NAME,...", "The list's columns to show.  [default: the owner's]"),
+    option("--title", help="The report's title."),
     option("--all", is_flag=True, help="Do not cut a long table short."),
-    option("--fail-on", multiple=True, help=f"Exit with 1 if any job is this bad: {', '.join(LEVELS)}."),
+    option("--fail-on", multiple=True, help=f"Exit with 1 if any site is this bad: {', '.join(LEVELS)}."),
 )
 
 
 def batch_rows(
     queue: Queue, batch: int | None, releases: ReleaseSource
-) -> tuple[Iterator[Row], datetime.date]:
+) -> "tuple[Iterator[Row], ReleaseData]":
     from dropqueue.reports.rows import rows
 
     queue.batch(batch)  # fails now if Redis is away or there is no such batch
-    data = releases.store(queue).keep_fresh().latest()
-    return rows(queue.entries(batch), data), data.date
+    data = releases.store(queue).latest()
+    return rows(queue.entries(batch), data), data
 
 
 @click.command()
 @option("--batch", type=click.IntRange(1), help="[default: the latest that has jobs]")
-@option("--from", "saved", type=FILE, help="Read a report saved as JSON or JSON lines, not Redis.")
+@option("--from", "saved", type=FILE, help="Judge a report saved as JSON or JSON lines again, without Redis.")
 @output_options
 @redis_options
 @release_options
 def report(batch: int | None, saved: Path | None, **options: Any) -> int:
-    """Print a row for each job of a batch."""
-    output, queue, releases = Output.of(options), connect(options), ReleaseSource.of(options)
-    output.check(*filter(None, [saved]))
-    if saved is None:
-        return output.write(*batch_rows(queue, batch, releases))
-    from dropqueue.reports.formats.saved import read_rows
+    """Report on the sites or jobs of a batch."""
+    from dropqueue.reports.formats.saved import judge_again, read_rows
 
-    rows = read_rows(saved)
-    first = next(rows)
-    return output.write(chain([first], rows), datetime.date.fromisoformat(first["data_date"]))
+    output, releases = Output.of(options), ReleaseSource.of(options)
+    output.check(*filter(None, [saved]))
+    # Unwinding removes a half-written file, and the copy of the batch that Redis holds for us.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if saved:
+        data = releases.store().latest()
+        return output.write(judge_again(read_rows(saved), data), data)
+    return output.write(*batch_rows(connect(options), batch, releases))

@@ -20,14 +20,18 @@ _SUFFIXES = {f".{name}": name for name in FORMATS[1:]} | {
 }
 
 
+def implied_format(path: Path) -> str | None:
+    return _SUFFIXES.get(path.suffix.lower())
+
+
 def choose_format(format: str | None, path: Path | None) -> str:
     """The format asked for, or else the one that the file's name implies."""
     if format is None:
-        format = _SUFFIXES.get(path.suffix.lower()) if path else "table"
+        format = implied_format(path) if path else "table"
         if format is None:
             raise DropqueueError(
                 f"cannot tell the format of {printable(str(path))}; "
-                "end its name in .csv, .json, .jsonl, .html or .txt, or give --format"
+                "end its name in .csv, .json, .jsonl, .html, .xlsx or .txt, or give --format"
             )
     if format not in FORMATS:
         raise DropqueueError(f"unknown format '{printable(format)}'; use {', '.join(FORMATS)}")

@@ -1,59 +1,110 @@
-"""Writes a report in the format and to the place that the user chose."""
+"""Writes a report in the formats and to the places that the user chose."""
 
-import datetime
-from collections.abc import Callable, Collection, Iterable
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
-from dropqueue.reports import Row, parse_statuses
-from dropqueue.reports.destination import check_writable, choose_format, destination
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.errors import DropqueueError
+from dropqueue.reports.columns import fold
+from dropqueue.reports.destination import check_writable, choose_format, destination, implied_format
 from dropqueue.reports.formats import saved, spreadsheet, table
 from dropqueue.reports.report import Report
+from dropqueue.reports.row import Row
+from dropqueue.reports.splitting import PLACEHOLDER, path_for
 from dropqueue.reports.totals import Totals
-
-__all__ = ["Totals", "check_destination", "write_report"]
-
-
-def _write_page(report: Report, out: BinaryIO) -> None:
-    from dropqueue.reports.formats import (
-        page,  # Jinja takes longer to import than a small report takes to write
-    )
-
-    page.write(report, out)
-
-
-_WRITERS: dict[str, Callable[[Report, BinaryIO], None]] = {
-    "table": table.write,
-    "csv": spreadsheet.write,
-    "json": lambda report, out: saved.write_array(report.in_list_order(), out),
-    "jsonl": lambda report, out: saved.write_lines(report.in_list_order(), out),
-    "html": _write_page,
-}
-
-
-def check_destination(format: str | None, path: Path | None) -> None:
-    """Raise what write_report would, before a long scan rather than after it."""
-    check_writable(path)
-    choose_format(format, path)
+from dropqueue.reports.view import View
+from dropqueue.text import printable
 
 
 def write_report(
     rows: Iterable[Row],
+    data: ReleaseData = None,  # type: ignore[assignment]  # MOVING
     *,
-    data_date: datetime.date,
+    data_date: object = None,  # MOVING
+    path: Path | None = None,  # MOVING
+    paths: Sequence[Path] = (),
     format: str | None = None,
-    path: Path | None = None,
-    statuses: Collection[str] = (),
-    group_by: str | None = None,
-    everything: bool = False,
+    view: View = View(),  # noqa: B008
+    keep: Sequence[Path] = (),
 ) -> Totals:
-    """Write `rows` to `path`, or to standard output. The totals count every row, filtered out or not."""
-    check_destination(format, path)
-    format = choose_format(format, path)
-    everything = everything or (format == "table" and path is not None)
-    with Report(data_date, parse_statuses(statuses), group_by, everything) as report:
+    """Write `rows` to each of `paths`, or to standard output. No split file may replace one of `keep`."""
+    data, paths = data or ReleaseData.bundled(), [path] if path else paths  # MOVING
+    targets = check_destinations(paths, format, view.split_by)
+    patterns = {path: name for path, name in targets.items() if path and PLACEHOLDER in str(path)}
+    with Report(data, view) as report:
         # Every row is read before any is written, so a failure on the way writes nothing.
-        report.fill(rows, spreadsheet.pack if format == "csv" else saved.pack)
-        with destination(path) as out:
-            _WRITERS[format](report, out)
+        report.fill(rows)
+        if view.split_by:
+            _write_parts(report, view.split_by, patterns, [*keep, *paths])
+        for path, name in targets.items():
+            if path not in patterns:
+                _write(report, path, name)
     return report.totals
+
+
+def check_destinations(
+    paths: Sequence[Path], format: str | None, split_by: str | None = None
+) -> dict[Path | None, str]:
+    """The format of each destination. Raises what write_report would, before a long scan and not after."""
+    patterns = [path for path in paths if PLACEHOLDER in str(path)]
+    if split_by and not patterns:
+        raise DropqueueError("--split-by needs a name with {} where the value goes, as in -o 'out/{}.html'")
+    if patterns and not split_by:
+        raise DropqueueError(f"{{}} in {printable(str(patterns[0]))} needs --split-by COLUMN")
+    targets: dict[Path | None, str] = {}
+    for path in paths:
+        check_writable(_first_new(path) if path in patterns else path)
+        # One --format cannot be meant for several kinds of file, so there it only fills in.
+        targets[path] = (len(paths) > 1 and path.suffix and implied_format(path)) or choose_format(
+            format, path
+        )
+    if not paths and format == "xlsx" and sys.stdout.isatty():
+        raise DropqueueError("a workbook cannot be shown in a terminal; add -o NAME.xlsx")
+    return targets or {None: choose_format(format, None)}
+
+
+def _first_new(pattern: Path) -> Path:
+    """The first file or folder that writing to `pattern` has to make."""
+    return next((folder for folder in reversed(pattern.parents) if not folder.exists()), pattern)
+
+
+def _write(report: Report, path: Path | None, format: str) -> None:
+    """Jinja and XlsxWriter take longer to import than a small report takes to write, so they wait."""
+    with destination(path) as out:
+        match format:
+            case "table":  # which stops short only to spare a terminal
+                table.write(report, out, everything=report.view.everything or path is not None)
+            case "csv":
+                spreadsheet.write(report, out)
+            case "json":
+                saved.write_array(map(saved.escaped, report.lines()), out)
+            case "jsonl":
+                saved.write_lines(map(saved.escaped, report.lines()), out)
+            case "html":
+                from dropqueue.reports.formats import page
+
+                page.write(report, out)
+            case "xlsx":
+                from dropqueue.reports.formats import xlsx
+
+                xlsx.write(report, out)
+
+
+def _write_parts(whole: Report, column: str, patterns: dict[Path, str], keep: Sequence[Path]) -> None:
+    """Each part is a report of its own, made from its own rows alone, so it cannot show another's."""
+    taken = {os.path.realpath(path).casefold() for path in keep}
+    others = [pair for pair in whole.view.where if fold(pair[0]) != fold(column)]
+    view = replace(whole.view, where=others, split_by=None, trend=())
+    for value, rows in whole.parts(column):
+        with Report(whole.data, view, part=(column, value)) as part:
+            part.fill(rows)
+            for pattern, format in patterns.items():
+                path = path_for(pattern, value)
+                if (real := os.path.realpath(path).casefold()) in taken:
+                    raise DropqueueError(printable(f"the report for '{value}' would overwrite {path}"))
+                taken.add(real)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _write(part, path, format)

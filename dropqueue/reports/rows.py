@@ -1,21 +1,21 @@
-"""The row that every format is made from. Passwords are masked here, once for all of them."""
+"""Makes a row of each entry. Sites are judged and passwords masked here, once for every format."""
 
 import datetime
 import functools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
-from dropqueue.drupal.finding import Finding, Outcome
+from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.inventory.model import Inventory
 from dropqueue.drupal.judge.releases import ReleaseData
-from dropqueue.drupal.judge.verdict import judge
-from dropqueue.drupal.versions import NO_END, version_key
+from dropqueue.drupal.judge.verdict import judge, no_verdict
 from dropqueue.queue.status import Entry
-from dropqueue.reports import Row
+from dropqueue.reports.acceptance import accepted_until
+from dropqueue.reports.names import listed_address, site_name
+from dropqueue.reports.row import FORMAT_VERSION, Row, installation
 from dropqueue.text import mask, mask_job
-
-FORMAT_VERSION = 1
 
 
 class _ScriptAnswer(msgspec.Struct):
@@ -24,60 +24,62 @@ class _ScriptAnswer(msgspec.Struct):
 
 
 _decode_finding = msgspec.json.Decoder(Finding | None).decode
+_decode_inventory = msgspec.json.Decoder(Inventory).decode
 _decode_script = msgspec.json.Decoder(_ScriptAnswer | None).decode
 
 
-def today() -> datetime.date:
-    return datetime.datetime.now(datetime.UTC).date()
-
-
 def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
-    """One row for each entry, with probes judged against `data` as of today."""
-    day = today()
-    data_date = data.date.isoformat()
-    # A job without a result may be a probe, so its row has a probe's keys.
-    no_answer = judge(Finding(Outcome.INVALID), data) | {"outcome": None, "older_than": None}
+    """One row for each entry, with probes judged against `data`."""
+    blank = blank_row() | _about(data)
     for entry in entries:
-        kind = entry.kind
+        row = blank.copy()
+        row["job"] = job = _shown(mask_job(entry.job))
+        row["state"], row["kind"], row["id"], row["tries"] = entry.state, entry.kind, entry.id, entry.tries
+        row["columns"] = {_shown(name): _shown(cell, entry.job) for name, cell in entry.columns.items()}
+        row["finished"] = _timestamp(int(entry.finished)) if entry.finished else None
         try:
-            answer = _answer(entry, data, day) or no_answer
+            _add_answer(row, entry, data)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            kind, answer = None, {**no_answer, "error": f"the stored result cannot be read: {error}"}
-        yield {
-            "job": _shown(mask_job(entry.job)),
-            "state": entry.state,
-            **answer,
-            "error": _masked(answer.get("error") or entry.error, entry.job),
-            "columns": {_shown(name): _shown(cell, entry.job) for name, cell in entry.columns.items()},
-            "id": entry.id,
-            "kind": kind,
-            "tries": entry.tries,
-            "finished": _timestamp(int(entry.finished)) if entry.finished else None,
-            "data_date": data_date,
-            "format": FORMAT_VERSION,
-        }
+            row["kind"], row["error"] = None, f"the stored result cannot be read: {error}"
+        row["error"] = _masked(row["error"] or entry.error, entry.job)
+        if row["kind"] in ("probe", None):  # a job without a result may yet be a probe
+            row["site"] = site_name(installation(row) or listed_address(job))
+            row["accepted_until"] = accepted_until(row, data)
+        yield row
 
 
-def _answer(entry: Entry, data: ReleaseData, day: datetime.date) -> Row | None:
+def blank_row() -> Row:
+    """A row with every key and no news."""
+    keys = [key for key in Row.__annotations__ if key in Row.__required_keys__]
+    empty = dict.fromkeys(["job", "site", "state", "outcome", *keys])
+    return cast(Row, empty | no_verdict() | {"format": FORMAT_VERSION})
+
+
+def _about(data: ReleaseData) -> Any:
+    return {
+        "data_date": data.date.isoformat(),
+        "data_checked": _timestamp(int(data.checked.timestamp())),
+        "newest_advisory": data.newest_advisory and data.newest_advisory.id,
+    }
+
+
+def _add_answer(row: Row, entry: Entry, data: ReleaseData) -> None:
     # A job that could not be run has a kind, and null for an answer.
     if entry.kind == "probe" and (finding := _decode_finding(entry.answer)):
-        row = judge(finding, data, day)
-        row["url"] = finding.url and mask(finding.url)
-        row["evidence"] = list(map(mask, finding.evidence))
-        row["older_than"] = _open_end(finding) if row["or_newer"] else None
-        return row
-    if entry.kind == "script":
+        inventory = _decode_inventory(entry.attachment) if entry.attachment else None
+        seen = msgspec.json.decode(entry.answer)
+        if b"@" in bytes(entry.answer):
+            seen = _masked(seen, entry.job)
+            finding = msgspec.convert(seen, Finding)
+        row.update(cast(Row, judge(finding, data, inventory=inventory)))
+        row["finding"], row["inventory"] = seen, msgspec.json.decode(entry.attachment or "null")
+        if row["outcome"] == "drupal":
+            row["coverage"] = "core and modules" if row["modules_checked"] else "core only"
+    elif entry.kind == "script":
         script = _decode_script(entry.answer) or _ScriptAnswer()
-        return {"exit_status": script.exit_status, "output": mask(script.output, entry.job)}
-    if entry.kind == "function":
-        return {"result": _masked(msgspec.json.decode(entry.answer), entry.job)}
-    return None
-
-
-def _open_end(finding: Finding) -> str | None:
-    """The release that an open range stops short of. Without it, no diff could see such a site upgrade."""
-    end = max((below for _, below in finding.unseen), key=version_key, default=NO_END)
-    return None if end == NO_END else end
+        row["exit_status"], row["output"] = script.exit_status, mask(script.output, entry.job)
+    elif entry.kind == "function":
+        row["result"] = _masked(msgspec.json.decode(entry.answer), entry.job)
 
 
 def _masked(value: Any, job: str) -> Any:

@@ -1,70 +1,94 @@
-"""Where each row stands, from worst to best, and what --status and --fail-on make of that."""
+"""Where each site stands, from worst to best, and how many stand where."""
 
 from collections import Counter
-from collections.abc import Set
+from enum import StrEnum
 
-from dropqueue.errors import DropqueueError
-from dropqueue.reports import LEVELS, Row
-from dropqueue.text import printable
-
-NO_ANSWER = ("failed", "unreachable", "blocked", "invalid", "unfinished")
-# Every row has exactly one standing, so totals add up to the jobs given.
-WORST_FIRST = (
-    "insecure",
-    "unsupported or insecure",
-    "maybe insecure",
-    "unsupported",
-    "maybe unsupported",
-    "outdated",
-    "maybe outdated",
-    *NO_ANSWER,
-    "current",
-    "not Drupal",
-    "completed",
-)
-RANK = {name: rank for rank, name in enumerate(WORST_FIRST)}
-
-_FAILING = {
-    "certainly-insecure": ("insecure",),
-    "insecure": WORST_FIRST[: RANK["maybe insecure"] + 1],
-    "unsupported": WORST_FIRST[: RANK["maybe unsupported"] + 1],
-    "outdated": WORST_FIRST[: RANK["maybe outdated"] + 1],
-    "failed": NO_ANSWER,
-}
+from dropqueue.drupal.judge.statuses import gravity
+from dropqueue.drupal.judge.verdict import status_words
+from dropqueue.reports.row import Row, advisories_of
 
 
-def standing(row: Row) -> str:
-    """The row in a word or three. An uncertain site goes by the worst that it may be."""
-    if row["state"] not in ("Completed", "Failed"):
-        return "unfinished"
-    outcome: str | None = row.get("outcome")
+class Standing(StrEnum):
+    """A row in a word or three, from worst to best. Every row has exactly one, so totals add up."""
+
+    INSECURE = "insecure"
+    UNSUPPORTED_OR_INSECURE = "unsupported or insecure"
+    MAYBE_INSECURE = "maybe insecure"
+    UNSUPPORTED = "unsupported"
+    MAYBE_UNSUPPORTED = "maybe unsupported"
+    OUTDATED = "outdated"
+    MAYBE_OUTDATED = "maybe outdated"
+    FAILED = "failed"
+    UNREACHABLE = "unreachable"
+    BLOCKED = "blocked"
+    INVALID = "invalid"
+    UNFINISHED = "unfinished"
+    ACCEPTED = "accepted"
+    CURRENT = "current"
+    NOT_DRUPAL = "not Drupal"
+    COMPLETED = "completed"
+
+
+RANK: dict[str, int] = {name: rank for rank, name in enumerate(Standing)}
+_BY_WORDS = {name.value: name for name in Standing} | {"not-drupal": Standing.NOT_DRUPAL}
+
+
+def as_bad_as(limit: Standing) -> frozenset[Standing]:
+    return frozenset(name for name in Standing if RANK[name] <= RANK[limit])
+
+
+AT_RISK = as_bad_as(Standing.MAYBE_INSECURE)
+NO_ANSWER = as_bad_as(Standing.UNFINISHED) - as_bad_as(Standing.MAYBE_OUTDATED)
+# A job that never ran says nothing about its site, so there is nothing to accept.
+ACCEPTABLE = as_bad_as(Standing.INVALID) - {Standing.FAILED}
+
+
+def own_standing(row: Row) -> Standing:
+    """The row's standing, whether or not its risk is accepted."""
+    outcome, state = row["outcome"], row["state"]
+    if state not in ("Completed", "Failed"):
+        return Standing.UNFINISHED
     if outcome is None:
-        return "failed" if row["state"] == "Failed" or row["error"] else "completed"
-    if outcome != "drupal":
-        return "not Drupal" if outcome == "not-drupal" else outcome
-    best, worst = row["best_case"], row["worst_case"]
-    if best == worst:
-        return str(worst)
-    return "unsupported or insecure" if (best, worst) == ("unsupported", "insecure") else f"maybe {worst}"
+        return Standing.FAILED if state == "Failed" or row["error"] else Standing.COMPLETED
+    return _BY_WORDS[status_words(row) if outcome == "drupal" else outcome]
 
 
-def matches(row: Row, statuses: Set[str]) -> bool:
-    """Whether --status lets the row through."""
-    status = row.get("status")
-    names = [status, row.get("outcome"), row["state"].lower(), standing(row)]
-    if status == "uncertain":
-        names.append(f"maybe-{row['worst_case']}")
-    return not statuses.isdisjoint(names)
+def standing(row: Row) -> Standing:
+    return Standing.ACCEPTED if row["accepted_until"] else own_standing(row)
 
 
-class Totals(Counter[str]):
-    """How many jobs have each standing."""
+def urgency(row: Row) -> tuple[int, int, int, int]:
+    """Sorts the worst first: by standing, then risk, the number of advisories and the days behind."""
+    stands = standing(row)
+    risk = gravity(row["risk"]) if stands in AT_RISK else 0
+    return RANK[stands], -risk, -len(row["advisories"]), -(row["days_behind"] or 0)
 
-    def worst_first(self) -> list[tuple[str, int]]:
-        return [(name, self[name]) for name in WORST_FIRST if self[name]]
 
-    def reaches(self, level: str) -> bool:
-        """Whether --fail-on `level` should fail the command."""
-        if level not in LEVELS:
-            raise DropqueueError(f"unknown level '{printable(level)}'; use {', '.join(LEVELS)}")
-        return any(self[name] for name in _FAILING[level])
+class Totals(Counter[Standing]):
+    """How many sites have each standing, with the other figures that headlines and gates need."""
+
+    rows = 0
+    drupal = 0
+    modules_checked = 0
+    unprobed = 0  # sites whose job is unfinished, was given up, or went to a Bash worker
+    silent_aliases = 0  # addresses without an answer, of sites that answered at another or earlier
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The sites that are insecure or may be, by the ids of their advisories.
+        self.at_risk: Counter[tuple[str, ...]] = Counter()
+
+    def add(self, row: Row, times: int = 1) -> None:
+        """Count the site that `row` speaks for. A negative `times` takes it back."""
+        stands = standing(row)
+        self[stands] += times
+        if row["outcome"] == "drupal":
+            self.drupal += times
+            self.modules_checked += times * row["modules_checked"]
+            if stands in AT_RISK:
+                self.at_risk[advisories_of(row)] += times
+        elif row["outcome"] is None and row["site"] is not None:
+            self.unprobed += times
+
+    def worst_first(self) -> list[tuple[Standing, int]]:
+        return [(name, self[name]) for name in Standing if self[name]]

@@ -1,25 +1,65 @@
-"""The words that the terminal table, the HTML page and the diff share."""
+"""The words that tables, pages, workbooks, diffs and alerts share."""
 
 import datetime
+from collections.abc import Iterable
 
 import msgspec
 
-from dropqueue.drupal.judge.releases import FRESH_DAYS
+from dropqueue.drupal.judge.facts import CORE, Advisory, by_year
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.statuses import gravity
 from dropqueue.drupal.judge.verdict import version_text
-from dropqueue.reports import Row
-from dropqueue.reports.rows import today
-from dropqueue.reports.totals import RANK, Totals
+from dropqueue.reports import acceptance as accepting
+from dropqueue.reports.columns import cell, owner_column
+from dropqueue.reports.row import Row, advisories_of
+from dropqueue.reports.sites import Site
+from dropqueue.reports.totals import ACCEPTABLE, AT_RISK, Standing, Totals, own_standing
 from dropqueue.text import count
 
+UNKNOWN_RISK = "risk unknown"
+_MOST_ALIASES = 10
+_PROJECT_REMARKS = {"insecure": "insecure", "uncertain": "maybe insecure", "not-judged": "not judged"}
 
-def release_data(date: datetime.date, totals: Totals) -> str:
-    """The data's date and, where it matters, its age."""
-    age = (today() - date).days
-    if age <= FRESH_DAYS or not any(RANK[stands] <= RANK["maybe outdated"] for stands in totals):
-        return f"Release data of {date}."
+
+def release_data(data: ReleaseData, modules: bool = True) -> str:
+    """When the data was checked, its newest advisory and, if it is too old for good news, why."""
+    return " ".join(filter(None, (data.describe(modules), data.why_stale(modules))))
+
+
+def upper_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sites_and_rows(totals: Totals, noun: str = "site") -> str:
+    """For example "603 sites (688 rows)"."""
+    rows = f" ({count(totals.rows, 'row')})" if totals.rows > totals.total() else ""
+    return count(totals.total(), noun) + rows
+
+
+def headline(totals: Totals) -> str:
+    sites, sure = count(totals.total(), "site"), totals[Standing.INSECURE]
+    maybe = sum(totals[name] for name in AT_RISK) - sure
+    if sure:
+        more = f", and {maybe:,} more may be" if maybe else ""
+        return f"{sure:,} of {sites} {'is' if sure == 1 else 'are'} insecure{more}"
+    if maybe:
+        return f"{maybe:,} of {sites} may be insecure"
+    for name in (Standing.UNSUPPORTED, Standing.OUTDATED, Standing.CURRENT):
+        if totals[name]:
+            return f"{totals[name]:,} of {sites} {'is' if totals[name] == 1 else 'are'} {name}"
+    return sites
+
+
+def coverage(totals: Totals) -> str:
+    """For how many sites modules were judged."""
+    if not totals.drupal:
+        return ""
+    rest = totals.drupal - totals.modules_checked
+    judged = f"Modules were judged for {totals.modules_checked:,} of {count(totals.drupal, 'Drupal site')}"
+    if not totals.modules_checked:
+        return f"{judged}: the verdicts are core only."
     return (
-        f"Release data of {date} is {duration(age)} old, so no site counts as current "
-        "and later advisories are missing. Run: dropqueue update"
+        f"{judged}; the other {'is' if rest == 1 else f'{rest:,} are'} core only." if rest else f"{judged}."
     )
 
 
@@ -30,17 +70,109 @@ def duration(days: int) -> str:
 
 
 def version(row: Row) -> str:
-    return (version_text(row) or "unknown") if row.get("outcome") == "drupal" else ""
+    return (version_text(row) or "unknown") if row["outcome"] == "drupal" else ""
 
 
-def behind(row: Row) -> str:
-    """For example "47 releases, 9 years". For a range it is the least that the site can be behind."""
-    releases, days = row.get("releases_behind"), row.get("days_behind")
-    if not releases:
-        ended = row.get("support_ends")
-        return f"support ended {ended[:4]}" if ended and ended <= today().isoformat() else ""
+def risk(row: Row) -> str:
+    """The worst risk of a site that is insecure or may be."""
+    return (row["risk"] or UNKNOWN_RISK) if row["worst_case"] == "insecure" else ""
+
+
+def behind(row: Row, today: datetime.date) -> str:
+    """For example "47 releases, 9 years behind", counted from the first release that was missed.
+
+    For a range it is the least that the site can be behind.
+    """
+    if not (releases := row["releases_behind"]):
+        return ""
     text = count(releases, "release") if row["version"] else f"{releases}+ releases"
-    return f"{text}, {duration(days)}" if days else text
+    days = (today - datetime.date.fromisoformat(row["behind_since"])).days if row["behind_since"] else 0
+    return f"{text}, {duration(days)} behind" if days > 0 else f"{text} behind"
+
+
+def support(row: Row, today: datetime.date) -> str:
+    if not (day := row["support_ends"]):
+        return ""
+    return f"support {'ended' if day <= today.isoformat() else 'ends'} {day}"
+
+
+def projects(row: Row) -> str:
+    """For example "webform 6.0.4 (insecure), token 1.15.0, acme (not judged)", the affected first."""
+    found = []
+    for project in sorted(row["projects"], key=lambda project: not advisories_of(project)):
+        remark = (
+            "seen on the page" if project["source"] == "page" else _PROJECT_REMARKS.get(project["status"])
+        )
+        found.append(" ".join(filter(None, (project["name"], project["version"], remark and f"({remark})"))))
+    return ", ".join(found)
+
+
+def project_name(name: str) -> str:
+    """For example "Admin Toolbar" for admin_toolbar."""
+    if name == CORE or "/" in name:
+        return name
+    return " ".join(word.capitalize() for word in name.split("_"))
+
+
+def action(row: Row) -> str:
+    """What the site's owner should do, such as "update core to 11.4.5, Webform to 6.3.1"."""
+    if row["outcome"] != "drupal":
+        return ""
+    updates, others = [], []
+    if target := row["upgrade_to"]:
+        updates.append(f"core to {target}{' if it is older' if target in row['candidates'] else ''}")
+    elif not row["candidates"]:
+        others.append("find out its version")
+    for project in filter(advisories_of, row["projects"]):
+        name = project_name(project["name"])
+        if project["upgrade_to"]:
+            updates.append(f"{name} to {project['upgrade_to']}")
+        else:
+            others.append(f"remove or replace {name}" if project["advisories"] else f"check {name}")
+    if "outdated-inventory" in row["doubts"]:
+        others.append("renew its inventory")
+    return "; ".join([f"update {', '.join(updates)}", *others] if updates else others)
+
+
+def gravest_first(names: Iterable[str], data: ReleaseData) -> list[Advisory]:
+    """The advisories with these ids, by risk and then the newest first."""
+    found = (data.advisories.get(name) or Advisory(name) for name in names)
+    return sorted(
+        found, key=lambda one: (gravity(one.risk), one.risk is not None, by_year(one.id)), reverse=True
+    )
+
+
+def advisory_title(advisory: Advisory) -> str:
+    """For example "Webform: Cross site scripting"."""
+    project = "Drupal core" if advisory.project == CORE else project_name(advisory.project)
+    return f"{project}: {advisory.title}" if advisory.title else project
+
+
+def advisory(name: str, data: ReleaseData) -> str:
+    """For example "SA-CONTRIB-2021-045, critical (Webform: Cross site scripting)"."""
+    if not (found := data.advisories.get(name)):
+        return name
+    return f"{name}, {found.risk or UNKNOWN_RISK} ({advisory_title(found)})"
+
+
+def fixes(advisory: Advisory) -> str:
+    if advisory.fixed:
+        return f"fixed in {', '.join(advisory.fixed)}"
+    return "fixed versions unknown" if advisory.ranges is None else "no release has a fix"
+
+
+def acceptance(row: Row, data: ReleaseData) -> str:
+    """What became of the row's `Accepted until`, where it has one and there is something to accept."""
+    day = accepting.last_day(row)
+    if not day or own_standing(row) not in ACCEPTABLE:
+        return ""
+    if row["accepted_until"]:
+        reason = cell(row["columns"], accepting.REASON)
+        return f"{own_standing(row)}, but accepted until {day}" + (f": {reason}" if reason else "")
+    if day < data.today:
+        return f"its acceptance ended on {day}"
+    names = accepting.breaking_through(row, data)
+    return f"not accepted: Reason does not name the highly critical {', '.join(names)}" if names else ""
 
 
 def result(row: Row) -> str:
@@ -53,9 +185,22 @@ def result(row: Row) -> str:
 
 def notes(row: Row) -> list[str]:
     """What the reader has to know before trusting the row."""
-    found = []
-    if row.get("redirected_to"):
-        found.append(f"redirects to {row['redirected_to']}: the answer is that site's")
-    if row["error"]:
-        found.append(row["error"])
-    return found
+    moved = row["redirected_to"] and f"redirects to {row['redirected_to']}: the answer is that site's"
+    return [note for note in (moved, row["error"], *row["notes"]) if note]
+
+
+def site_notes(site: Site, data: ReleaseData) -> list[str]:
+    """The notes of the site's row, its acceptance, and what its other rows add."""
+    found = [acceptance(site.row, data), *notes(site.row)]
+    if len(site.rows) > 1:
+        if aliases := site.aliases:
+            more = f" and {len(aliases) - _MOST_ALIASES:,} more" if len(aliases) > _MOST_ALIASES else ""
+            found.append(f"also listed as {', '.join(aliases[:_MOST_ALIASES])}{more}")
+        column = owner_column(site.row["columns"])
+        if column and len(owners := site.values(column)) > 1:
+            found.append(f"its rows disagree on {column}: {', '.join(owners)}")
+        found += (
+            f"no answer at {row['job']}: {row['error'] or own_standing(row)}"
+            for row in site.silent()[:_MOST_ALIASES]
+        )
+    return list(filter(None, found))

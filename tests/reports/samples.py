@@ -5,22 +5,46 @@ import json
 
 import msgspec
 
-from dropqueue.drupal.finding import Finding
-from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.finding import Finding, ProjectType
+from dropqueue.drupal.inventory.model import Inventory, Package
+from dropqueue.drupal.judge.facts import Advisory, midnight
+from dropqueue.drupal.judge.ranges import Range
+from dropqueue.drupal.judge.statuses import Risk
 from dropqueue.queue.status import Entry
 from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
+from dropqueue.reports.view import View
+from tests.support.feeds import made_up_data
 
 TODAY = datetime.datetime.now(datetime.UTC).date()
+SOON = TODAY + datetime.timedelta(100)
 _RELEASES = ["7.50", "7.56", "7.99", "7.100", "10.6.9", "10.6.10", "10.6.11", "11.4.3", "11.4.4", "11.4.5"]
-DATA = ReleaseData(
-    date=TODAY,
-    fetched=0,
-    releases={name: datetime.date(2015 + number, 1, 1) for number, name in enumerate(_RELEASES)},
-    support_ends={"7": datetime.date(2020, 1, 5), "10.6": None, "11.4": None},
-    advisories={"SA-CORE-2018-002": [("7.0", "7.100")], "SA-CORE-2024-001": [("10.6.0", "10.6.10")]},
-)
-STALE = msgspec.structs.replace(DATA, date=TODAY - datetime.timedelta(30))
+GRAVE, MILD, WEBFORM = "SA-CORE-2018-002", "SA-CORE-2024-001", "SA-CONTRIB-2024-009"
+
+
+def _advisory(name, project, first, fixed, title, risk, *cves):
+    published = midnight(datetime.date(int(name.split("-")[2]), 3, 28))
+    return Advisory(name, project, (Range(first, fixed),), title, risk, cves, published=published)
+
+
+def release_data(date=TODAY, *facts):
+    return made_up_data(
+        date=date,
+        releases={name: datetime.date(2015 + number, 1, 1) for number, name in enumerate(_RELEASES)},
+        support_ends={"7": datetime.date(2020, 1, 5), "10.6": SOON},
+        facts=[
+            _advisory(
+                GRAVE, "core", "7.0", "7.100", "Remote code execution", Risk.HIGHLY_CRITICAL, "CVE-2018-7600"
+            ),
+            _advisory(MILD, "core", "10.6.0", "10.6.10", "Access bypass", Risk.LESS_CRITICAL),
+            _advisory(WEBFORM, "webform", "0", "6.3.1", "Cross site scripting", Risk.CRITICAL),
+            *facts,
+        ],
+    )
+
+
+DATA = release_data()
+STALE = release_data(TODAY - datetime.timedelta(30))
 HOSTILE = (
     '<img src="/trap" onerror="window.ran=1"></td></table><script>window.ran=1</script>\x1b[2J\x9b\u202e'
 )
@@ -30,9 +54,14 @@ def entry(job, kind=None, answer=None, state="Completed", **fields):
     return Entry(job, state, kind=kind, answer=msgspec.Raw(msgspec.json.encode(answer)), **fields)
 
 
-def site(job, outcome, *, id=None, columns=None, finished=None, **finding):
+def site(job, outcome, *, id=None, columns=None, finished=None, inventory=None, **finding):
     answer = Finding(outcome, **finding)
-    return entry(job, "probe", answer, id=id, columns=columns or {}, finished=finished)
+    return entry(job, "probe", answer, id=id, columns=columns or {}, finished=finished, attachment=inventory)
+
+
+def inventory(core, **modules):
+    packages = tuple(Package(name, ProjectType.MODULE, version) for name, version in modules.items())
+    return msgspec.json.encode(Inventory(date=TODAY, core=core, packages=packages)).decode()
 
 
 def drupal(job, *releases, **fields):
@@ -47,6 +76,7 @@ def one_of_each():
         entry("completed"),
         site("not-drupal", "not-drupal", url="https://not-drupal/"),
         drupal("current", "11.4.5"),
+        drupal("accepted", "7.100", columns={"Accepted until": SOON.isoformat()}),
         entry("unfinished", state="Pending"),
         site("invalid", "invalid", error="ftp is not a web address"),
         site("blocked", "blocked", error="the site answered 403"),
@@ -62,8 +92,8 @@ def one_of_each():
     ]
 
 
-def save(entries, path=None, data=DATA, **options):
-    return write_report(rows(entries, data), data_date=data.date, path=path, **options)
+def save(entries, *paths, data=DATA, format=None, **view):
+    return write_report(rows(entries, data), data, paths=paths, format=format, view=View(**view))
 
 
 def json_lines(text):

@@ -9,14 +9,15 @@ import pytest
 
 from dropqueue.errors import DropqueueError
 from dropqueue.reports.destination import destination
-from dropqueue.reports.output import check_destination
+from dropqueue.reports.output import check_destinations
 from tests.reports.samples import drupal, save
 
 ONE = [drupal("a", "7.56")]
 
 
 def python(code, **options):
-    prelude = "import sys; from pathlib import Path; from tests.reports.samples import *\n"
+    prelude = "import sys; sys.path.append('scripts'); from pathlib import Path\n"
+    prelude += "from tests.reports.samples import *\n"
     return subprocess.Popen([sys.executable, "-c", prelude + code], cwd=Path(__file__).parents[2], **options)
 
 
@@ -41,12 +42,12 @@ def test_a_format_that_is_given_wins_over_the_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.xlsx", "cannot tell the format"), ("no/a.csv", "No such file"), ("", "folder")]
+    ("name", "message"), [("a.pdf", "cannot tell the format"), ("no/a.csv", "No such file"), ("", "folder")]
 )
 def test_a_bad_destination_is_found_before_the_work(name, message, tmp_path):
     with pytest.raises(DropqueueError, match=message):
-        check_destination(None, tmp_path / name)
-    check_destination(None, tmp_path / "fine.csv")
+        check_destinations([tmp_path / name], None)
+    check_destinations([tmp_path / "fine.csv", tmp_path / "out/{}/a.csv"], None, "Owner")
     assert not list(tmp_path.iterdir())
 
 
@@ -102,14 +103,16 @@ def test_a_closed_pipe_is_no_error_and_the_totals_are_whole():
 
 
 def test_a_text_report_loads_no_heavy_library():
-    heavy = "{'jinja2', 'requests', 'flask', 'selectolax', 'rich.console'}"
+    heavy = "{'jinja2', 'requests', 'flask', 'xlsxwriter', 'rich.console'}"
     code = f"save([drupal('a', '7.56')]); sys.exit(sorted({heavy} & sys.modules.keys()) or None)"
     assert python(code).wait() == 0
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.txt", "a.xlsx"])
 def test_a_report_is_not_held_in_memory(name, tmp_path):
     entries = (drupal(f"{n}".ljust(300, "x"), "7.56", id=-n, error="y" * 5000) for n in range(4000))
+    save(ONE, tmp_path / name)  # so that the format's library is imported
     tracemalloc.start()
     save(entries, tmp_path / name)
     peak = tracemalloc.get_traced_memory()[1]

@@ -5,11 +5,12 @@ import pytest
 
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.status import Entry
-from dropqueue.reports import FORMATS, LEVELS, STATUSES
+from dropqueue.reports import STATUSES, parse_statuses
 from dropqueue.reports.rows import rows
-from dropqueue.reports.totals import WORST_FIRST, standing
+from dropqueue.reports.totals import Standing, standing
 from tests.reports.samples import DATA, STALE, drupal, entry, json_lines, one_of_each, save, site
 
+TEXT_FORMATS = ("table", "csv", "json", "jsonl", "html")
 PROMISED = {
     *("job", "state", "outcome", "url", "major", "candidates", "or_newer", "version", "best_case"),
     *("worst_case", "status", "releases_behind", "days_behind", "support_ends", "upgrade_to", "advisories"),
@@ -49,7 +50,7 @@ def test_a_damaged_result_is_one_failed_row():
     assert second["version"] == "7.56"
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", TEXT_FORMATS)
 def test_passwords_appear_nowhere(format, capsys):
     url = "https://user:hunter2@example.org/"
     save(
@@ -66,7 +67,7 @@ def test_passwords_appear_nowhere(format, capsys):
     assert "user:***@example.org" in text
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", TEXT_FORMATS)
 def test_every_format_states_the_datas_date_and_holds_no_control_codes(format, capsys):
     text = "a\x1b[2J\x07\x9b\u202e\x7fb"
     undecodable = b"caf\xe9".decode(errors="surrogateescape")
@@ -97,17 +98,17 @@ def test_json_is_a_plain_array_in_the_order_of_the_list(capsys):
     assert json_lines(capsys.readouterr().out) == array
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", TEXT_FORMATS)
 def test_an_empty_batch_makes_an_empty_report(format, capsys):
     assert save([], format=format, group_by="owner").total() == 0
     out = capsys.readouterr().out
-    assert {"table": "0 jobs", "csv": "id,job,", "json": "[\n]", "jsonl": "", "html": "0 sites"}[
+    assert {"table": "0 sites", "csv": "id,job,", "json": "[\n]", "jsonl": "", "html": "0 sites"}[
         format
     ] in out
 
 
 def test_each_row_has_one_standing():
-    assert [standing(row) for row in rows(one_of_each(), DATA)] == list(reversed(WORST_FIRST))
+    assert [standing(row) for row in rows(one_of_each(), DATA)] == list(reversed(Standing))
 
 
 @pytest.mark.parametrize(
@@ -121,45 +122,28 @@ def test_each_row_has_one_standing():
     ],
 )
 def test_status_filters_rows_and_leaves_the_totals(statuses, jobs, capsys):
-    totals = save(one_of_each(), format="jsonl", statuses=statuses)
+    totals = save(one_of_each(), format="jsonl", statuses=parse_statuses(statuses))
     assert {row["job"] for row in json_lines(capsys.readouterr().out)} == jobs
     assert totals.total() == len(one_of_each())
 
 
 @pytest.mark.parametrize("status", STATUSES)
 def test_every_allowed_status_selects_something(status, capsys):
-    save(one_of_each(), format="jsonl", statuses=[status])
+    save(one_of_each(), format="jsonl", statuses={status})
     assert capsys.readouterr().out
-
-
-def test_fail_on_counts_the_worst_that_a_site_may_be():
-    reached = {
-        job.job: [level for level in LEVELS if save([job], format="jsonl").reaches(level)]
-        for job in one_of_each()
-    }
-    assert reached["insecure"] == ["certainly-insecure", "insecure", "unsupported", "outdated"]
-    for job in ("maybe-insecure", "unsupported-or-insecure"):
-        assert reached[job] == ["insecure", "unsupported", "outdated"]
-    assert reached["unsupported"] == reached["maybe-unsupported"] == ["unsupported", "outdated"]
-    assert reached["outdated"] == reached["maybe-outdated"] == ["outdated"]
-    for job in ("failed", "unreachable", "blocked", "invalid", "unfinished"):
-        assert reached[job] == ["failed"]
-    assert reached["current"] == reached["not-drupal"] == reached["completed"] == []
 
 
 def test_typos_are_errors_and_write_nothing(capsys):
     entries = [drupal("a", "7.56", columns={"Owner": "Ann"})]
     with pytest.raises(DropqueueError, match=r"unknown status 'insecur'; use insecure"):
-        save(entries, statuses=["insecur"])
+        parse_statuses(["insecur"])
     with pytest.raises(DropqueueError, match=r"no column 'ownr'.*Owner"):
         save(entries, group_by="ownr")
     assert not capsys.readouterr().out
-    with pytest.raises(DropqueueError, match="unknown level"):
-        save(entries).reaches("bad")
 
 
 def test_group_by_brings_an_owners_rows_together_and_puts_the_ownerless_last(capsys):
-    owners = ["bob", "", "Cy", "Ann", "bob "]
+    owners = ["bob", "", "Cy", "Ann", " BOB "]
     entries = [entry(str(n), id=n, columns={"Owner": owner}) for n, owner in enumerate(owners)]
     save(entries, format="jsonl", group_by="owner")
     assert [row["job"] for row in json_lines(capsys.readouterr().out)] == ["3", "0", "4", "2", "1"]

@@ -1,3 +1,4 @@
+import datetime
 import os
 import pty
 import re
@@ -6,7 +7,12 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from tests.reports.samples import STALE, drupal, entry, one_of_each, save, site
+from dropqueue.reports.wording import duration
+from tests.reports.samples import STALE, TODAY, drupal, entry, one_of_each, save, site
+
+
+def since(year):
+    return duration((TODAY - datetime.date(year, 1, 1)).days)
 
 
 @pytest.fixture
@@ -26,7 +32,7 @@ def test_the_worst_come_first_and_the_totals_add_up(table):
     end = lines.index("")
     jobs = [line.split()[0] for line in lines[1:end] if not line.startswith(" ")]
     assert jobs == [job.job for job in reversed(one_of_each())]
-    total, *parts = map(int, re.findall(r"(\d+) [a-z]", " ".join(lines[end:-1])))
+    total, *parts = map(int, re.findall(r"(\d+) [a-z]", " ".join(lines[end:]).partition("Modules")[0]))
     assert total == sum(parts) == len(jobs)
 
 
@@ -37,19 +43,34 @@ def test_a_wide_terminal_has_one_line_for_a_site(table):
         drupal("c", "7.100"),
         drupal("d", "11.4.5", unseen=(("11.4.6", "999"),)),
     ]
-    assert [re.split("  +", line) for line in table(entries, 120)[:5]] == [
-        ["Site", "Version", "Status", "Behind", "Upgrade to"],
-        ["a", "7.56", "insecure", "2 releases, 2 years", "10.6.11"],
-        ["b", "10.6.9 to 10.6.10", "maybe insecure", "1+ releases, 12 months", "10.6.11"],
-        ["c", "7.100", "unsupported", "support ended 2020", "10.6.11"],
+    assert [re.split("  +", line) for line in table(entries, 140)[:5]] == [
+        ["Site", "Version", "Status", "Risk", "What to do", "Behind"],
+        [
+            "a",
+            "7.56",
+            "insecure",
+            "highly critical",
+            "update core to 10.6.11",
+            f"2 releases, {since(2017)} behind",
+        ],
+        [
+            "b",
+            "10.6.9 to 10.6.10",
+            "maybe insecure",
+            "less critical",
+            "update core to 10.6.11",
+            f"1+ releases, {since(2021)} behind",
+        ],
+        ["c", "7.100", "unsupported", "update core to 10.6.11", "support ended 2020-01-05"],
         ["d", "11.4.5 or newer", "current"],
     ]
 
 
 def test_a_narrow_terminal_keeps_site_version_and_status_together(table):
-    assert table([drupal("https://www.library.example.edu/catalogue/", "7.56")])[1:3] == [
+    site = drupal("https://www.library.example.edu/catalogue/", "7.56", columns={"Name": "x", "Owner": "Ann"})
+    assert table([site], 70)[1:3] == [
         "https://www.library.example.edu/catalogue/  7.56     insecure",
-        "    2 releases, 2 years behind; upgrade to 10.6.11",
+        "    highly critical; Owner: Ann; update core to 10.6.11; 2 releases,",
     ]
 
 
@@ -61,29 +82,30 @@ def test_long_addresses_are_never_cut(table):
 
 def test_it_says_why_there_is_no_answer_and_whose_answer_it_is(table):
     lines = table(
-        [site("a", "unreachable", error="it timed out"), drupal("b", "7.56", redirected_to="c.org")]
+        [site("a", "unreachable", error="it timed out"), drupal("b", "7.56", redirected_to="c.org")], 140
     )
     assert lines[2] == "    redirects to c.org: the answer is that site's"
     assert lines[4] == "    it timed out"
 
 
+@pytest.mark.slow
 def test_it_stays_short_and_says_how_to_get_the_rest(table, tmp_path):
     entries = [drupal(f"site{n}", "7.56" if n == 9999 else "11.4.5") for n in range(10_000)]
     lines = table(entries)
     assert len(lines) < 50
     assert lines[1].startswith("site9999")
-    assert "For the other 9,960, add --all or -o FILE." in lines[-3]
-    assert lines[-2] == "10,000 jobs: 1 insecure, 9,999 current"
-    assert len(table(entries[:100], everything=True)) == 104
+    assert "The worst 40 are shown. For the other 9,960, add --all or -o FILE." in lines
+    assert "10,000 sites: 1 insecure, 9,999 current" in lines
+    assert sum(line.startswith("site") for line in table(entries[:100], everything=True)) == 100
     save(entries[:100], tmp_path / "all.txt")
-    assert len((tmp_path / "all.txt").read_text().splitlines()) == 104
+    assert (tmp_path / "all.txt").read_text().count("\nsite") == 100
 
 
 def test_groups_have_headings_with_totals_and_keep_the_worst_rows(table):
     entries = [drupal(f"site{n}", "11.4.5", columns={"Owner": "Ann"}) for n in range(60)]
     lines = table([*entries, drupal("old", "7.56", columns={"Owner": "Zoë"})], group_by="owner")
-    assert "Ann (60 jobs): 60 current" in lines
-    assert lines[lines.index("Zoë (1 job): 1 insecure") + 1].startswith("old")
+    assert "Ann (60 sites): 60 current" in lines
+    assert lines[lines.index("Zoë (1 site): 1 insecure") + 1].startswith("old")
 
 
 def test_scripts_show_their_exit_status_and_last_line(table):
@@ -102,7 +124,7 @@ def test_scripts_show_their_exit_status_and_last_line(table):
 def test_old_release_data_is_pointed_out(table):
     text = " ".join(table([drupal("a", "11.4.5")], data=STALE))
     assert "maybe outdated" in text
-    assert "30 days old" in text
+    assert "more than 7 days ago" in text
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])

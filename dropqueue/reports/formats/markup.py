@@ -2,14 +2,19 @@
 
 import base64
 import hashlib
+import re
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from dropqueue.reports import wording
+from dropqueue.reports.outlook import trend_lines
+from dropqueue.reports.totals import RANK, Totals
 from dropqueue.text import count, printable
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_FITS_A_COLUMN = 44  # characters
 
 
 def _finalize(value: object) -> object:
@@ -18,6 +23,14 @@ def _finalize(value: object) -> object:
     if type(value) is str and not value.isprintable():
         return "\n".join(map(printable, value.replace("\r\n", "\n").replace("\t", "    ").split("\n")))
     return "" if value is None else value
+
+
+def _breakable(address: str) -> Markup:
+    """An address on one line or, if it is long, one that may break only between its parts."""
+    text = printable(address)
+    if len(text) <= _FITS_A_COLUMN:
+        return Markup(f'<span class="whole">{escape(text)}</span>')
+    return Markup("<wbr>").join(re.split(r"(?<=[/.])(?!/)", text))
 
 
 def _script_hash(script: str) -> Markup:
@@ -36,5 +49,7 @@ def environment(*folders: Path) -> jinja2.Environment:
         auto_reload=False,
     )
     jinja.globals["asset"] = lambda name: Markup(loader.get_source(jinja, name)[0])
-    jinja.filters.update(count=count, script_hash=_script_hash)
+    jinja.globals.update(wording=wording, RANK=RANK)
+    jinja.filters.update(count=count, script_hash=_script_hash, breakable=_breakable)
+    jinja.filters.update(total=Totals.total, trend_lines=trend_lines, upper_first=wording.upper_first)
     return jinja

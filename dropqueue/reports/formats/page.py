@@ -1,69 +1,109 @@
 """The report as one HTML file that needs nothing else, not even its script."""
 
-from collections import defaultdict
-from typing import BinaryIO
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
 
-import msgspec
+from markupsafe import Markup
 
-from dropqueue.drupal.judge.verdict import advisory_url
-from dropqueue.drupal.versions import branch_of, version_key
-from dropqueue.reports import Row, wording
+from dropqueue.drupal.judge.facts import Advisory
+from dropqueue.reports import briefing, wording
 from dropqueue.reports.formats.markup import environment
+from dropqueue.reports.outlook import Outlook
 from dropqueue.reports.report import Report
-from dropqueue.reports.rows import today
-from dropqueue.reports.totals import RANK, Totals, standing
+from dropqueue.reports.row import Row
+from dropqueue.reports.sites import Site
+from dropqueue.reports.totals import Standing, Totals, standing
+from dropqueue.reports.view import Trend
 
-LONGEST = 20_000  # rows, unless everything is asked for
-_MOST_BARS = 20
-_MOST_COLUMNS = 2  # of the list's own in the table; the others are among a row's details
-_UNSUPPORTED = {"insecure", "unsupported or insecure", "unsupported"}
+LONGEST = 20_000  # sites, unless everything is asked for
+_MOST_GROUPS = 8
+_FEW = 30
+
+
+class _Item(NamedTuple):
+    """One site of the table."""
+
+    row: Row
+    stands: Standing
+    action: str
+    about: str
+    notes: list[str]
+    answers: list[str]
+    advisories: Markup | None
 
 
 def write(report: Report, out: BinaryIO) -> None:
-    # Thousands of sites share a few lists of advisories, so the page holds each list once.
-    advisory_lists: dict[tuple[tuple[str, ...], tuple[str, ...]], tuple[int, str]] = {}
+    data, today, jinja = report.data, report.data.today, environment()
+    template = jinja.get_template("report.html")
+    parts = jinja.get_template("parts.html").module
+    affected: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
 
-    def advisory_list(row: Row) -> int:
-        key = (tuple(row["advisories"]), tuple(row["possible_advisories"]))
-        return advisory_lists.setdefault(key, (len(advisory_lists) + 1, wording.version(row)))[0]
+    # Thousands of sites share a few lists of advisories.
+    @functools.lru_cache(maxsize=1024)
+    def advisories(sure: tuple[str, ...], possible: tuple[str, ...]) -> Markup | None:
+        lists = (wording.gravest_first(names, data) for names in (sure, possible))
+        return parts.site_advisories(*lists) if sure or possible else None  # type: ignore[attr-defined]
 
-    columns = sorted(report.columns, key=lambda name: name != report.group_by)
-    groups = sorted(report.groups.items(), key=lambda group: [-group[1][name] for name in RANK])
-    stream = (
-        environment()
-        .get_template("report.html")
-        .stream(
-            report=report,
-            rows=((group, msgspec.json.decode(packed)) for group, packed in report.worst_first(LONGEST)),
-            left_out=report.left_out(LONGEST),
-            branches=_branches(report),
-            groups=groups[:_MOST_BARS],
-            columns=columns[:_MOST_COLUMNS],
-            other_columns=columns[_MOST_COLUMNS:],
-            today=today(),
-            advisory_list=advisory_list,
-            advisory_lists=advisory_lists,
-            advisory_url=advisory_url,
-            longest_bar=lambda bars: max(bar.total() for _, bar in bars),
-            standing=standing,
-            RANK=RANK,
-            wording=wording,
-        )
+    def items(sites: Iterable[tuple[str, Site]]) -> Iterator[_Item]:
+        for _, site in sites:
+            row = site.row
+            names = tuple(row["advisories"]), tuple(row["possible_advisories"])
+            affected[names] += 1
+            notes, answers = wording.site_notes(site, data), briefing.answers(report, row)
+            about = filter(None, (wording.behind(row, today), wording.support(row, today)))
+            yield _Item(
+                row,
+                standing(row),
+                wording.action(row),
+                wording.upper_first("; ".join(about)),
+                notes,
+                answers,
+                advisories(*names),
+            )
+
+    def appendix() -> list[tuple[Advisory, int, int]]:
+        """Each advisory of the listed sites, with how many it affects and how many more it may."""
+        sure, possible = Counter[str](), Counter[str]()
+        for names, sites in affected.items():
+            sure.update(dict.fromkeys(names[0], sites))
+            possible.update(dict.fromkeys(names[1], sites))
+        return [(one, sure[one.id], possible[one.id]) for one in wording.gravest_first(sure | possible, data)]
+
+    briefings = briefing.briefings(report)
+    limit = None if report.view.everything else LONGEST
+    stream = template.stream(
+        report=report,
+        title=briefing.title(report),
+        briefings=briefings,
+        stale=briefing.staleness(report),
+        outlook=Outlook(report.speakers(), data) if _wants_overview(report) and not briefings else None,
+        trend=_trend(report),
+        groups=_worst_groups(report),
+        items=items(report.worst_first(limit)),
+        shown=min(report.listed, limit or report.listed),
+        answer_headers=briefing.answer_headers(report),
+        columns=report.shown_columns(),
+        appendix=appendix,
+        today=today,
     )
     stream.enable_buffering(1000)
     out.writelines(piece.encode() for piece in stream)
 
 
-def _branches(report: Report) -> list[tuple[str, Totals]]:
-    """Sites by branch, oldest first. Minors are told apart only where the major still has support."""
-    supported = {major for major, _, _, stands in report.ranges if stands not in _UNSUPPORTED}
-    branches: defaultdict[str, Totals] = defaultdict(Totals)
-    for (major, oldest, newest, stands), number in report.ranges.items():
-        if major is None:
-            name = "Unclear"
-        elif major in supported and oldest:
-            name = branch_of(oldest) + ("" if branch_of(oldest) == branch_of(newest) else "+")
-        else:
-            name = f"{major}.x"
-        branches[name][stands] += number
-    return sorted(branches.items(), key=lambda bar: (version_key(bar[0].rstrip("+.x")), bar[0]))
+def _wants_overview(report: Report) -> bool:
+    """The owner of a few sites wants the sites themselves first."""
+    return report.totals.drupal > (_FEW if report.whose else 0)
+
+
+def _worst_groups(report: Report) -> list[tuple[str, Totals]]:
+    groups = [(report.group_names[name], totals) for name, totals in report.groups.items() if totals.total()]
+    return sorted(groups, key=lambda group: [-group[1][name] for name in Standing])[:_MOST_GROUPS]
+
+
+def _trend(report: Report) -> Trend:
+    """The history's totals are those of the watched estate, so they fit only a report of about its size."""
+    trend, sites = report.view.trend, report.totals.total()
+    fits = len(trend) > 1 and not report.whose and abs(sum(trend[-1][1].values()) - sites) <= sites / 10
+    return trend if fits else ()

@@ -6,84 +6,35 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Literal
+from typing import Any, BinaryIO
 
 import msgspec
 
+from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.versions import NO_END, branch_of, next_release
 from dropqueue.errors import DropqueueError
-from dropqueue.reports import Row
-from dropqueue.reports.rows import FORMAT_VERSION
+from dropqueue.queue.status import Entry
+from dropqueue.reports.names import listed_address, site_name
+from dropqueue.reports.row import FORMAT_VERSION, Row
+from dropqueue.reports.rows import blank_row, rows
 from dropqueue.text import printable
 
 _encode = msgspec.json.Encoder().encode
 # JSON allows these unescaped, but a terminal acts on them or a reader takes them for line ends.
 _CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LONGEST_LINE = 64 << 20
-
-_Case = Literal["current", "outdated", "unsupported", "insecure"]
-_Number = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
+_BLANK = blank_row()
 
 
-class _Saved(msgspec.Struct):
-    """The keys that readers rely on, with the types that they expect."""
-
-    job: str
-    state: str
-    error: str | None
-    columns: dict[str, str]
-    id: _Number | None
-    kind: str | None
-    tries: int
-    finished: str | None
-    data_date: str
-
-    def __post_init__(self) -> None:
-        datetime.date.fromisoformat(self.data_date)
-
-
-class _Script(_Saved):
-    exit_status: int | None = None
-    output: str = ""
-
-
-class _Function(_Saved):
-    result: Any = None
-
-
-class _Probe(_Saved):
-    outcome: Literal["drupal", "not-drupal", "blocked", "unreachable", "invalid"] | None = None
-    url: str | None = None
-    redirected_to: str | None = None
-    major: int | None = None
-    candidates: list[str] = []
-    or_newer: bool = False
-    older_than: str | None = None
-    version: str | None = None
-    best_case: _Case | None = None
-    worst_case: _Case | None = None
-    status: _Case | Literal["uncertain"] | None = None
-    releases_behind: _Number | None = None
-    days_behind: _Number | None = None
-    support_ends: str | None = None
-    upgrade_to: str | None = None
-    advisories: list[str] = []
-    possible_advisories: list[str] = []
-    evidence: list[str] = []
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.outcome == "drupal" and not (self.best_case and self.worst_case and self.status):
-            raise ValueError("a Drupal site needs its best_case, worst_case and status")
-
-
-_BY_KIND = {"script": _Script, "function": _Function}
-
-
-def pack(row: Row) -> bytes:
-    line = _encode(row)
+def escaped(line: bytes) -> bytes:
     if line.isascii() and 0x7F not in line:
         return line
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line.decode()).encode()
+
+
+def pack(row: object) -> bytes:
+    return escaped(_encode(row))
 
 
 def write_lines(packed: Iterable[bytes], out: BinaryIO) -> None:
@@ -96,8 +47,71 @@ def write_array(packed: Iterable[bytes], out: BinaryIO) -> None:
     out.write(b"\n]\n")
 
 
+def load_row(saved: dict[str, Any]) -> Row:
+    """A decoded row, checked, with any keys that its release lacked. Raises ValueError."""
+    row = msgspec.convert(_BLANK | saved, Row)
+    if row["outcome"] == "drupal" and not (row["best_case"] and row["worst_case"] and row["status"]):
+        raise ValueError("a Drupal site needs its best_case, worst_case and status")
+    if abs(row["id"] or 0) > 2**53:
+        raise ValueError("its id is too large")
+    datetime.date.fromisoformat(row["data_date"])
+    datetime.datetime.fromisoformat(row["finished"] or row["data_date"])
+    if "site" not in saved and row["kind"] in ("probe", None):
+        row["site"] = site_name(listed_address(row["job"]))
+    return row
+
+
+def judge_again(saved: Iterable[Row], data: ReleaseData) -> Iterator[Row]:
+    """The rows that the same jobs would give against `data`, by the very way in which a batch is judged."""
+    return rows((_entry(row, data) for row in saved), data)
+
+
+def _entry(row: Row, data: ReleaseData) -> Entry:
+    finished = datetime.datetime.fromisoformat(row["finished"]).timestamp() if row["finished"] else None
+    answer = row.get("result")
+    if row["kind"] == "script":
+        answer = {"exit_status": row.get("exit_status"), "output": row.get("output", "")}
+    elif row["kind"] == "probe":
+        answer = row["finding"] or _finding_of_first_release(row, finished, data)
+    return Entry(
+        *(row["job"], row["state"], row["id"], row["columns"], row["kind"], msgspec.Raw(_encode(answer))),
+        error=row["error"],
+        tries=row["tries"],
+        finished=finished,
+        attachment=_encode(row["inventory"]).decode() if row["inventory"] else None,
+    )
+
+
+def _finding_of_first_release(row: Row, finished: float | None, data: ReleaseData) -> Finding | None:
+    """The first release saved no finding, but a row's candidates say nearly the same."""
+    if row["outcome"] is None:
+        return None
+    unseen = []
+    if row["or_newer"]:
+        day = datetime.date.fromisoformat(row["data_date"])
+        newest = {branch_of(version): version for version in row["candidates"]}
+        *lower, highest = [*map(next_release, newest.values())] or [f"{row['major'] or 8}.0.0"]
+        # An older branch was open too, if the candidates reach the newest release that it had then.
+        unseen = [(first, _next_branch(first)) for first in lower if data.releases.get(first, day.max) > day]
+        unseen.append((highest, row["older_than"] or NO_END))
+    return Finding(
+        *(row["outcome"], row["url"], row["error"]),
+        redirected_to=row["redirected_to"],
+        major=row["major"],
+        releases=tuple(row["candidates"]),
+        unseen=tuple(unseen),
+        evidence=tuple(row["evidence"]),
+        probed=int(finished) if finished else None,
+    )
+
+
+def _next_branch(version: str) -> str:
+    *major, last = branch_of(version).split(".")
+    return ".".join([*major, str(int(last) + 1), "0"])
+
+
 def read_rows(path: Path) -> Iterator[Row]:
-    """The rows of a report that was saved as JSON or JSON lines."""
+    """The rows of a report that was saved as JSON or JSON lines, with the verdicts of their own day."""
     name = printable(str(path))
     number = 0
     try:
@@ -109,13 +123,12 @@ def read_rows(path: Path) -> Iterator[Row]:
                     f"{name} has report format {printable(repr(row['format']))[:20]}, "
                     f"and this dropqueue reads format {FORMAT_VERSION}"
                 )
-            layout = _BY_KIND.get(str(row.get("kind")), _Probe)
-            yield row | msgspec.structs.asdict(msgspec.convert(row, layout))
+            yield load_row(row)
     except OSError as error:
         raise DropqueueError(f"cannot read {name}: {error.strerror}") from None
-    except msgspec.ValidationError as error:
-        raise DropqueueError(f"{name} is damaged in row {number:,}: {printable(str(error))}") from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if type(error) in (ValueError, msgspec.ValidationError):
+            raise DropqueueError(f"{name} is damaged in row {number:,}: {printable(str(error))}") from None
         if number:
             raise DropqueueError(f"{name} is damaged or cut short after row {number:,}") from None
         raise DropqueueError(f"{name} is not a whole report saved as JSON or JSON lines") from None
@@ -124,15 +137,12 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def _values(path: Path) -> Iterator[Any]:
-    with path.open("rb") as raw:
-        # PowerShell saves redirected output as UTF-16, and some editors add a byte order mark.
-        text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]))
-        with text:
-            lines = (line for line in iter(lambda: text.readline(_LONGEST_LINE), "") if line.strip())
-            for number, line in enumerate(lines):
-                if number == 0 and line.lstrip().startswith("["):
-                    yield from map(
-                        msgspec.json.decode, msgspec.json.decode(line + text.read(), type=list[msgspec.Raw])
-                    )
-                else:
-                    yield msgspec.json.decode(line)
+    # PowerShell saves redirected output as UTF-16, and some editors add a byte order mark.
+    with path.open("rb") as raw, io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4])) as text:
+        lines = (line for line in iter(lambda: text.readline(_LONGEST_LINE), "") if line.strip())
+        for number, line in enumerate(lines):
+            if number == 0 and line.lstrip().startswith("["):
+                array = msgspec.json.decode(line + text.read(), type=list[msgspec.Raw])
+                yield from map(msgspec.json.decode, array)
+            else:
+                yield msgspec.json.decode(line)

@@ -8,24 +8,31 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from dropqueue.reports import Row
+from dropqueue.drupal.judge.projects import Project
 from dropqueue.reports.report import Report
+from dropqueue.reports.row import Row, advisories_of
 from dropqueue.text import printable
 
 # `id` comes first so that a program that overlooks the byte order mark still finds the other columns.
 _FIRST = ("id", "job")
-_VERDICT = (
-    *("outcome", "status", "version", "oldest_candidate", "newest_candidate", "or_newer", "major"),
-    *("best_case", "worst_case", "releases_behind", "days_behind", "support_ends", "upgrade_to"),
-)
-_DETAILS = ("url", "redirected_to", "advisories", "possible_advisories", "candidates", "evidence")
+# The columns of the first release keep their places. Every other key of the row follows them.
 _BY_KIND = {
-    "probe": _VERDICT + _DETAILS,
+    "probe": (
+        *("outcome", "status", "version", "oldest_candidate", "newest_candidate", "or_newer", "major"),
+        *("best_case", "worst_case", "releases_behind", "days_behind", "support_ends", "upgrade_to"),
+        *("url", "redirected_to", "advisories", "possible_advisories", "candidates", "evidence"),
+    ),
     "script": ("exit_status", "output"),
     "function": ("result",),
 }
-_LAST = ("error", "state", "kind", "tries", "finished", "data_date", "format")
-_OURS = frozenset(_FIRST + _LAST).union(*_BY_KIND.values())
+_COMMON = ("error", "state", "kind", "tries", "finished", "data_date", "format")
+_PLACED = frozenset(_FIRST + _COMMON).union(*_BY_KIND.values())
+_LATER = tuple(
+    # Many lists have a column "Notes", which would have to give way to ours.
+    "verdict_notes" if key == "notes" else key
+    for key in Row.__annotations__
+    if key not in {*_PLACED, "columns", "finding", "inventory"}
+)
 
 _LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and spills the rest into a row of its own
 # Where the list separator is a semicolon, Excel also starts a cell after each semicolon and line break.
@@ -34,8 +41,12 @@ _FORMULA = re.compile(r"""[;\n](?=[ \t"]*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?!\d
 _CONVERTED = re.compile(r"(?!\d{4}-\d\d-\d\d\Z)(?:\d+(?:[-./]\d+){1,2}|0\d+|\d{12,}|\d+[eE]\d+)")
 _QUOTED = re.compile(r'[",;\n\t]')
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder().decode
+
+def plain(text: str) -> str:
+    """`text` without control characters other than line breaks, and short enough for a cell."""
+    if not text.isprintable():
+        text = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "..."
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
@@ -45,13 +56,9 @@ def _cell(value: str | int | tuple[str, ...] | None) -> str:
         return ""
     if isinstance(value, int):
         return str(value).lower()
-    text = value if isinstance(value, str) else " ".join(value)
-    if not text.isprintable():
-        text = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+    text = plain(value if isinstance(value, str) else " ".join(value))
     if _FORMULA.search(f"\n{text}"):
         text = _FORMULA.sub(r"\g<0>'", f"\n{text}")[1:]
-    if len(text) > _LONGEST_CELL:
-        text = text[:_LONGEST_CELL] + "..."
     if _CONVERTED.fullmatch(text):
         text += "\t"
     return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
@@ -59,10 +66,6 @@ def _cell(value: str | int | tuple[str, ...] | None) -> str:
 
 def cells(values: Iterable[Any]) -> str:
     return ",".join([_cell(tuple(value) if type(value) is list else value) for value in values])
-
-
-# For runs of cells that many rows share.
-_shared_cells = functools.lru_cache(maxsize=1024)(cells)
 
 
 def write_lines(header: Iterable[str], lines: Iterable[str], out: BinaryIO) -> None:
@@ -83,39 +86,35 @@ def list_headers(columns: Iterable[str], ours: Iterable[str]) -> list[str]:
     return headers
 
 
-def pack(row: Row) -> bytes:
-    """The row's cells in runs, as the columns between them are known only after the last row."""
-    kind = row["kind"]
-    if kind == "probe":
-        releases = row["candidates"] or [None]
-        row = row | {
-            "oldest_candidate": releases[0],
-            "newest_candidate": releases[-1],
-            "evidence": " | ".join(row["evidence"]),
-        }
-    elif kind == "function" and not isinstance(row["result"], str | None):
-        row = row | {"result": msgspec.json.encode(row["result"]).decode()}
-    first = f"{_cell(row['id'])},{_cell(row['job'])}"
-    if kind == "probe":
-        own = f"{_shared_cells(tuple(map(row.get, _VERDICT)))},{cells(map(row.get, _DETAILS))}"
-    else:
-        own = cells(map(row.get, _BY_KIND.get(kind, ())))
-    return _encode((first, row["columns"], kind, own, _shared_cells(tuple(map(row.get, _LAST)))))
+def _project(project: Project) -> str:
+    """For example "webform 6.0.4 (insecure: SA-CONTRIB-2021-045; update to 6.3.1)"."""
+    status = f"{project['status']}: {' '.join(advisories_of(project))}".removesuffix(": ")
+    advice = f"; update to {project['upgrade_to']}" if project["upgrade_to"] else ""
+    return f"{project['name']} {project['version'] or 'of unknown version'} ({status}{advice})"
+
+
+def _flat(line: bytes) -> dict[str, Any]:
+    """A row in which every value fits a cell."""
+    row: dict[str, Any] = msgspec.json.decode(line)
+    releases = row["candidates"] or [None]
+    row["oldest_candidate"], row["newest_candidate"] = releases[0], releases[-1]
+    row["evidence"], row["verdict_notes"] = " | ".join(row["evidence"]), " | ".join(row["notes"])
+    row["projects"] = " | ".join(map(_project, row["projects"]))
+    if not isinstance(row.get("result"), str | None):
+        row["result"] = msgspec.json.encode(row["result"]).decode()
+    return row
 
 
 def write(report: Report, out: BinaryIO) -> None:
     kinds = [kind for kind in _BY_KIND if kind in report.kinds] or ["probe"]
-    blank = {kind: "," * (len(_BY_KIND[kind]) - 1) for kind in kinds}
-
-    def line(packed: bytes) -> str:
-        first, columns, kind, own, last = _decode(packed)
-        theirs = map(_cell, map(columns.get, report.columns))
-        return ",".join([first, *theirs, *[own if each == kind else blank[each] for each in kinds], last])
-
-    header = [
-        *_FIRST,
-        *list_headers(report.columns, _OURS),
-        *(key for k in kinds for key in _BY_KIND[k]),
-        *_LAST,
+    keys = [
+        *(key for kind in kinds for key in _BY_KIND[kind]),
+        *_COMMON,
+        *(_LATER if "probe" in kinds else ()),
     ]
-    write_lines(header, map(line, report.in_list_order()), out)
+    header = [*_FIRST, *list_headers(report.columns, [*_PLACED, *keys]), *keys]
+    lines = (
+        cells([*map(row.get, _FIRST), *map(row["columns"].get, report.columns), *map(row.get, keys)])
+        for row in map(_flat, report.lines())
+    )
+    write_lines(header, lines, out)

@@ -1,78 +1,106 @@
-"""The report for a terminal: the worst rows first, then totals."""
+"""The report for a terminal: the worst sites first, then totals."""
 
 import itertools
 from collections.abc import Sequence
 from typing import BinaryIO
 
-import msgspec
-
-from dropqueue.reports import Row, wording
+from dropqueue.reports import briefing, wording
+from dropqueue.reports.columns import cell
 from dropqueue.reports.formats.terminal import BOLD, INDENT, Terminal, column_widths, one_line
 from dropqueue.reports.report import Report
+from dropqueue.reports.row import Row
+from dropqueue.reports.sites import Site
 from dropqueue.reports.totals import standing
 from dropqueue.text import count
 
-SHORT = 40  # rows, unless everything is asked for
-_MEASURED = 1000  # the rows that decide the columns' widths
-_SITES = ("Site", "Version", "Status", "Behind", "Upgrade to")
-_JOBS = ("Job", "", "Status", "", "")
+SHORT = 40  # sites, unless everything is asked for
+_MEASURED = 200  # the sites that decide the columns' widths
 
 
-def write(report: Report, out: BinaryIO) -> None:
+def write(report: Report, out: BinaryIO, *, everything: bool) -> None:
     terminal = Terminal(out)
-    rows = ((group, msgspec.json.decode(packed)) for group, packed in report.worst_first(SHORT))
-    first = list(itertools.islice(rows, _MEASURED))
-    if first:
-        header = _SITES if report.has_sites else _JOBS
-        widths = _widths(terminal, header, [_cells(row) for _, row in first])
-        terminal.row(header[: len(widths)], widths, BOLD)
-        for group, members in itertools.groupby(itertools.chain(first, rows), key=lambda pair: pair[0]):
-            if report.group_by:
-                totals = report.groups[group]
-                title = group or f"No {report.group_by}"
+    _write_briefings(terminal, report)
+    sites = report.worst_first(None if everything else SHORT)
+    if first := list(itertools.islice(sites, _MEASURED)):
+        table = _Table(terminal, report, [site.row for _, site in first])
+        for group, members in itertools.groupby(itertools.chain(first, sites), key=lambda pair: pair[0]):
+            if report.view.group_by:
+                totals, name = report.groups[group], report.group_names[group] or f"No {report.view.group_by}"
                 terminal.paragraph()
-                terminal.tally(f"{one_line(title)} ({count(totals.total(), 'job')})", totals.worst_first())
-            for _, row in members:
-                _write_row(terminal, row, widths)
+                terminal.tally(
+                    f"{one_line(name)} ({count(totals.total(), report.noun)})", totals.worst_first()
+                )
+            for _, site in members:
+                table.write(site)
         terminal.paragraph()
-    _write_totals(terminal, report)
+    if not everything and report.listed > SHORT:
+        terminal.paragraph(
+            f"The worst {SHORT} are shown. For the other {report.listed - SHORT:,}, add --all or -o FILE."
+        )
+    if statuses := report.view.statuses:
+        terminal.paragraph(f"Matching --status {','.join(sorted(statuses))}: {report.listed:,}.")
+    terminal.tally(wording.sites_and_rows(report.totals, report.noun), report.totals.worst_first())
+    for note in briefing.footnotes(report):
+        terminal.paragraph(one_line(note))
 
 
-def _cells(row: Row) -> list[str]:
-    upgrade = row.get("upgrade_to") or ""
-    return [one_line(row["job"]), one_line(wording.version(row)), standing(row), wording.behind(row), upgrade]
+def _write_briefings(terminal: Terminal, report: Report) -> None:
+    if report.view.title or report.whose:
+        terminal.paragraph(one_line(briefing.title(report)), style=BOLD)
+        terminal.paragraph()
+    for one in briefing.briefings(report):
+        terminal.paragraph(one_line(one.title), style=BOLD)
+        if one.advisory:
+            terminal.paragraph(one_line("; ".join(one.facts)))
+            terminal.paragraph(one_line(one.advisory.link))
+        title = count(report.totals.total(), "site") if one.advisory else one.headline
+        numbers = [(one_line(name if one.advisory else f"with {name}"), n) for name, n in one.numbers]
+        terminal.tally(one_line(title), numbers)
+        if one.caveat:
+            terminal.paragraph(one_line(one.caveat))
+        terminal.paragraph()
 
 
-def _widths(terminal: Terminal, header: Sequence[str], lines: list[list[str]]) -> list[int]:
-    """Five columns where nearly every site fits beside them; otherwise three, and the rest underneath."""
-    longest, *others = column_widths([header, *lines])
-    lengths = sorted(len(line[0]) for line in lines)
-    if lengths[len(lengths) * 9 // 10] > terminal.room(others):
-        others = others[:2]
-    return [max(len(header[0]), min(longest, terminal.room(others))), *others]
+class _Table:
+    """Has as many columns as fit beside nearly every site. The other cells go on a line underneath."""
 
+    def __init__(self, terminal: Terminal, report: Report, sample: Sequence[Row]) -> None:
+        self._terminal, self._report = terminal, report
+        self._own = [name for name in report.shown_columns() if name != report.grouping_column]
+        # The headers, and the words that go before a cell that is moved underneath.
+        labelled = [(one_line(name), f"{one_line(name)}: ") for name in self._own]
+        columns = [(report.noun.capitalize(), ""), ("Version", ""), ("Status", "")]
+        columns += [(one_line(name), f"{one_line(name)}: ") for name in briefing.answer_headers(report)]
+        columns += [("Risk", ""), *labelled, ("What to do", ""), ("Checked", ""), ("Behind", "")]
+        header, self._labels = zip(*columns, strict=True)
 
-def _write_row(terminal: Terminal, row: Row, widths: Sequence[int]) -> None:
-    cells = _cells(row)
-    terminal.row(cells[: len(widths)], widths)
-    notes = wording.notes(row)
-    if len(widths) < len(cells):
-        behind, upgrade = cells[-2:]
-        advice = [
-            f"{behind} behind" if row.get("releases_behind") else behind,
-            upgrade and f"upgrade to {upgrade}",
-        ]
-        notes.append("; ".join(filter(None, advice)))
-    # A script's last line is the likeliest to hold its answer.
-    notes.append(wording.result(row).strip().rpartition("\n")[2])
-    for note in filter(None, notes):
-        terminal.paragraph(one_line(note), INDENT)
+        lines = [self._cells(row) for row in sample]
+        needed = zip(column_widths(lines), column_widths([header]), strict=True)
+        longest, *others = [width and max(width, title) for width, title in needed]
+        usual = sorted(len(line[0]) for line in lines)[len(lines) * 9 // 10]
+        while len(others) > 2 and terminal.room(others) < usual:
+            others.pop()
+        self._widths = [max(len(header[0]), min(longest, terminal.room(others))), *others]
+        shown = [name if width else "" for name, width in zip(header, self._widths, strict=False)]
+        terminal.row(shown, self._widths, BOLD)
 
+    def _cells(self, row: Row) -> list[str]:
+        report = self._report
+        cells = [row["job"], wording.version(row), standing(row), *briefing.answers(report, row)]
+        cells += [wording.risk(row), *(cell(row["columns"], name) for name in self._own), wording.action(row)]
+        # Where no site had its modules judged, the totals say so once for all.
+        cells.append(row["coverage"] or "" if report.totals.modules_checked else "")
+        today = report.data.today
+        unsupported = row["best_case"] == "unsupported" and wording.support(row, today)
+        return [*map(one_line, cells), wording.behind(row, today) or unsupported or ""]
 
-def _write_totals(terminal: Terminal, report: Report) -> None:
-    if left_out := report.left_out(SHORT):
-        terminal.paragraph(f"The worst {SHORT} are shown. For the other {left_out:,}, add --all or -o FILE.")
-    if report.statuses:
-        terminal.paragraph(f"Matching --status {','.join(sorted(report.statuses))}: {report.selected:,}.")
-    terminal.tally(count(report.totals.total(), "job"), report.totals.worst_first())
-    terminal.paragraph(wording.release_data(report.data_date, report.totals))
+    def write(self, site: Site) -> None:
+        cells, fitting = self._cells(site.row), len(self._widths)
+        self._terminal.row(cells[:fitting], self._widths)
+        rest = zip(self._labels[fitting:], cells[fitting:], strict=True)
+        notes = ["; ".join(label + text for label, text in rest if text)]
+        notes += map(one_line, wording.site_notes(site, self._report.data))
+        # A script's last line is the likeliest to hold its answer.
+        notes.append(one_line(wording.result(site.row).strip().rpartition("\n")[2]))
+        for note in filter(None, notes):
+            self._terminal.paragraph(note, INDENT)

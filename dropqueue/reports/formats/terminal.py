@@ -21,6 +21,7 @@ _COLOURS = {
     "maybe unsupported": "35",
     "outdated": "33",
     "maybe outdated": "33",
+    "accepted": "36",
     "current": "32",
 }
 

@@ -11,24 +11,20 @@ addEventListener("DOMContentLoaded", () => {
   const everything = shown.textContent;
   const given = [...table.tBodies].map((body) => ({ body, text: null }));
   const collator = new Intl.Collator(undefined, { numeric: true }); // so 7.100 follows 7.99
-  const listed = new Map();
   let ordered = given;
   let limit = PAGE;
 
   const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-  const advisoriesAt = (link) => document.getElementById(link.hash.slice(1));
+  // A site holds only the ids of its advisories. The table at the foot of the page describes each once.
+  const advisoriesIn = (ids) => ids.textContent.split(" ").map((id) => document.getElementById(id).cells[0]);
 
   function contains(job, words) {
     if (job.text === null) {
-      const parts = job.body.querySelectorAll("tr:first-child > *, p, li, pre");
-      job.text = plain(Array.from(parts, (part) => part.textContent).join("\n"));
-      const link = job.body.querySelector(".advisories");
-      if (link && !listed.has(link.hash)) {
-        listed.set(link.hash, plain(Array.from(advisoriesAt(link).querySelectorAll("a"), (a) => a.text).join()));
-      }
-      job.advisories = link ? listed.get(link.hash) : "";
+      const parts = [...job.body.querySelectorAll("tr:first-child > *, p, li, pre")];
+      parts.push(...[...job.body.querySelectorAll(".ids")].flatMap(advisoriesIn).map((cell) => cell.lastChild));
+      job.text = plain(parts.map((part) => part.textContent).join("\n"));
     }
-    return words.every((word) => job.text.includes(word) || (word.startsWith("sa-") && job.advisories.includes(word)));
+    return words.every((word) => job.text.includes(word));
   }
 
   function draw(most = limit) {
@@ -57,7 +53,7 @@ addEventListener("DOMContentLoaded", () => {
     for (const other of headers) other.removeAttribute("aria-sort");
     header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
     for (const job of given) {
-      const cell = job.body.firstChild.cells[header.cellIndex];
+      const cell = job.body.rows[0].cells[header.cellIndex];
       job.key = cell.textContent && (cell.dataset.sort ?? cell.textContent);
     }
     // Empty cells come last in both directions.
@@ -68,19 +64,22 @@ addEventListener("DOMContentLoaded", () => {
   search.addEventListener("input", restart);
   status.addEventListener("change", restart);
   more.addEventListener("click", () => draw((limit += 5 * PAGE)));
-  for (const header of headers) header.firstChild.addEventListener("click", () => sortBy(header));
+  for (const header of headers) header.querySelector("button")?.addEventListener("click", () => sortBy(header));
   for (const tile of tiles) {
     tile.addEventListener("click", () => {
       status.value = status.value === tile.value ? "" : tile.value;
       restart();
     });
   }
-  // Where a script runs, a site's advisories open in place and not at the foot of the page.
   table.addEventListener("toggle", ({ target }) => {
-    const link = target.querySelector(".advisories:not([hidden])");
-    if (!link) return;
-    link.hidden = true;
-    link.after(...advisoriesAt(link).cloneNode(true).querySelectorAll("h4, p"));
+    for (const ids of target.querySelectorAll(".ids:not([hidden])")) {
+      ids.hidden = true;
+      ids.after(...advisoriesIn(ids).map((cell) => {
+        const line = document.createElement("p");
+        line.append(...cell.cloneNode(true).childNodes);
+        return line;
+      }));
+    }
   }, true);
   addEventListener("beforeprint", () => draw(Infinity));
   addEventListener("afterprint", () => draw());

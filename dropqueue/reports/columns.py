@@ -1,0 +1,59 @@
+"""The list's own columns, whose names and values match however people type them."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+
+from dropqueue.errors import DropqueueError
+from dropqueue.text import printable
+
+# Words in the name of a column that says whose site it is, the most telling first.
+_OWNER_WORDS = (
+    *("owner", "department", "dept", "team", "faculty", "division", "unit", "client", "customer"),
+    *("agency", "organisation", "organization", "responsible", "maintainer", "manager", "contact"),
+)
+
+
+@functools.lru_cache(maxsize=1024)
+def fold(value: str) -> str:
+    """The same for values that differ only in letter case or in the spaces around their words."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+
+
+@functools.lru_cache(maxsize=1024)
+def _folded_name(name: str) -> str:
+    return fold(name).replace(" ", "")
+
+
+def cell(columns: Mapping[str, str], name: str) -> str:
+    """The cell in the column `name`, or an empty string."""
+    wanted = _folded_name(name)
+    for column, value in columns.items():
+        if _folded_name(column) == wanted:
+            return value.strip()
+    return ""
+
+
+def find_column(name: str, columns: Collection[str]) -> str:
+    """The list's own spelling of the column that an option names."""
+    for column in columns:
+        if _folded_name(column) == _folded_name(name):
+            return column
+    known = f"it has {', '.join(columns)}" if columns else "it has only the jobs"
+    raise DropqueueError(printable(f"the list has no column '{name}'; {known}"))
+
+
+def owner_columns(names: Iterable[str]) -> list[str]:
+    """The columns that say whose site it is, the most telling first."""
+    ranked = []
+    for name in names:
+        words = [word.removesuffix("s") for word in re.findall(r"[a-z]+", fold(name))]
+        if ranks := [_OWNER_WORDS.index(word) for word in words if word in _OWNER_WORDS]:
+            # "Owner's phone" is about the owner, but does not name one.
+            ranked.append((words[-1] not in (*_OWNER_WORDS, "name"), min(ranks), name))
+    return [name for *_, name in sorted(ranked)]
+
+
+def owner_column(names: Iterable[str]) -> str | None:
+    return next(iter(owner_columns(names)), None)

@@ -1,0 +1,60 @@
+"""What --fail-on makes of a report's totals. Bad news always counts; good news needs proof."""
+
+from collections.abc import Set
+
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.statuses import Risk, gravity
+from dropqueue.errors import DropqueueError
+from dropqueue.reports import RISKS
+from dropqueue.reports.totals import AT_RISK, NO_ANSWER, Standing, Totals, as_bad_as
+from dropqueue.text import count
+
+_FAILING = {
+    "certainly-insecure": {Standing.INSECURE},
+    "insecure": AT_RISK,
+    "unsupported": as_bad_as(Standing.MAYBE_UNSUPPORTED),
+    "outdated": as_bad_as(Standing.MAYBE_OUTDATED),
+    "failed": NO_ANSWER,
+}
+
+
+class GateError(DropqueueError):
+    """The report is written and nothing in it fails the gate, but it cannot show that all is well."""
+
+
+def fails(levels: Set[str], totals: Totals, data: ReleaseData) -> bool:
+    """Whether a site is as bad as one of `levels`. Raises GateError where nobody can tell."""
+    if any(_reached(level, totals, data) for level in levels):
+        return True
+    if levels and (doubt := _doubt(levels, totals, data)):
+        raise GateError(f"--fail-on cannot pass. {doubt}")
+    return False
+
+
+def _reached(level: str, totals: Totals, data: ReleaseData) -> bool:
+    if level in RISKS:
+        return any(gravity(risk) >= gravity(RISKS[level]) for risk in _risks(totals, data))
+    return any(totals[name] for name in _FAILING[level]) or (level == "failed" and totals.silent_aliases > 0)
+
+
+def _doubt(levels: Set[str], totals: Totals, data: ReleaseData) -> str | None:
+    if not totals.total():
+        return "There are no jobs to judge."
+    if levels == {"failed"}:
+        return None  # the one level that says nothing about versions
+    if stale := data.why_stale(modules=totals.modules_checked > 0):
+        return stale
+    if totals.unprobed:
+        return f"The probe has no result for {count(totals.unprobed, 'job')}."
+    if not (totals.drupal or totals[Standing.NOT_DRUPAL] or totals[Standing.ACCEPTED]):
+        return "No site gave an answer."
+    # An unknown risk counts as critical, so only the one level above that can be left open by it.
+    if "highly-critical" in levels and None in _risks(totals, data):
+        return "A site has an advisory whose risk no source gives."
+    return None
+
+
+def _risks(totals: Totals, data: ReleaseData) -> set[Risk | None]:
+    """Of all that affects the sites. A release can be known as insecure before its advisory is."""
+    lists = +totals.at_risk
+    return {data.advisories[name].risk for names in lists for name in names} | {None for n in lists if not n}

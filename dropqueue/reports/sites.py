@@ -1,0 +1,208 @@
+"""The one definition of a site: which rows are one, and which of them speaks for it.
+
+1. A row belongs to the installation that gave the latest answer at its address.
+2. Installations that differ only in scheme or `www.` are one, unless their answers contradict each other.
+3. An address that never answered joins the site that has its name, if there is one.
+
+Where there is doubt, rows stay apart: counting a site twice is better than hiding one.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dropqueue.reports.acceptance import REASON, UNTIL
+from dropqueue.reports.columns import cell, fold
+from dropqueue.reports.names import listed_address, site_name
+from dropqueue.reports.row import Row, advisories_of, installation
+from dropqueue.reports.spool import temporary_database
+from dropqueue.reports.totals import ACCEPTABLE, NO_ANSWER, RANK, own_standing, standing
+
+
+@dataclass(slots=True)
+class Site:
+    """The rows that reach one installation."""
+
+    row: Row  # speaks for the site: its best answer, under the job and cells of its main row
+    rows: list[Row]  # the main row first
+
+    @property
+    def name(self) -> str:
+        return self.row["site"] or self.row["job"]
+
+    @property
+    def aliases(self) -> list[str]:
+        return list(dict.fromkeys(row["job"] for row in self.rows))[1:]
+
+    def values(self, column: str) -> list[str]:
+        """What the rows say in one of the list's columns. More than one value is a conflict."""
+        found: dict[str, str] = {}
+        for row in self.rows:
+            if value := cell(row["columns"], column):
+                found.setdefault(fold(value), value)
+        return list(found.values())
+
+    def silent(self) -> list[Row]:
+        """Where the site has an answer: the addresses whose last job brought none."""
+        if len(self.rows) == 1 or not _answered(self.row):
+            return []
+        return [row for row in _latest_by_address(self.rows).values() if standing(row) in NO_ANSWER]
+
+
+def sites(rows: Iterable[Row]) -> list[Site]:
+    """The sites of rows that fit in memory, in the order of their first rows."""
+    kept = [row for row in rows if row["site"] is not None]
+    found: dict[int, Site | None] = {number: Site(row, [row]) for number, row in enumerate(kept)}
+    with contextlib.closing(SiteFinder()) as finder:
+        for number, row in enumerate(kept):
+            finder.add(number, row)
+        for site, numbers in finder.merged(kept.__getitem__):
+            found.update(dict.fromkeys(numbers))
+            found[min(numbers)] = site
+    return [site for site in found.values() if site]
+
+
+class _Link(NamedTuple):
+    """What decides a row's site."""
+
+    number: int
+    site: str
+    address: str
+    address_name: str
+    outcome: str | None  # None without an answer
+    finished: str
+    front: str | None
+
+
+class SiteFinder:
+    """Finds, in flat memory, which of any number of rows are one site."""
+
+    def __init__(self) -> None:
+        columns = ", ".join(_Link._fields[1:])
+        self._links = temporary_database(f"CREATE TABLE links (number INTEGER PRIMARY KEY, {columns})")
+
+    def add(self, number: int, row: Row) -> None:
+        """`number` is the caller's own, by which `merged` asks for the row again."""
+        address = listed_address(row["job"])
+        outcome = str(row["outcome"]) if _answered(row) else None
+        front = _front_page(row, address) if outcome and not installation(row) else None
+        link = (number, row["site"], address, site_name(address), outcome, row["finished"] or "", front)
+        self._links.execute("INSERT INTO links VALUES (?,?,?,?,?,?,?)", link)
+
+    def merged(self, load: Callable[[int], Row]) -> Iterator[tuple[Site, list[int]]]:
+        """Each site that is not just one row as it stands, with the numbers of its rows in their order."""
+        self._links.execute(
+            "UPDATE links SET site = front"
+            " WHERE front NOT NULL AND (front, outcome) IN (SELECT site, outcome FROM links)"
+        )
+        for links in self._sharing("address_name"):
+            answers = sorted((link for link in links if link.outcome), key=lambda link: link.finished)
+            leads_to = {link.address: link.site for link in answers}
+            otherwise = answers[-1].site if answers else links[0].site
+            moves = [(leads_to.get(link.address, otherwise), link.number) for link in links]
+            self._links.executemany("UPDATE links SET site = ? WHERE number = ?", moves)
+        for links in self._sharing("site"):
+            yield from _merge(links[0].site, {link.number: load(link.number) for link in links})
+
+    def close(self) -> None:
+        self._links.close()
+
+    def _sharing(self, key: str) -> Iterator[list[_Link]]:
+        """The groups of two or more links that have the same `key`."""
+        repeated = f"SELECT {key} FROM links GROUP BY {key} HAVING count(*) > 1"
+        # Sorting reads all the links before it gives the first, so the caller may change them meanwhile.
+        found = self._links.execute(f"SELECT * FROM links WHERE {key} IN ({repeated}) ORDER BY {key}, number")
+        for _, links in itertools.groupby(map(_Link._make, found), lambda link: getattr(link, key)):
+            yield list(links)
+
+
+def _answered(row: Row) -> bool:
+    return row["outcome"] in ("drupal", "not-drupal")
+
+
+def _front_page(row: Row, address: str) -> str | None:
+    """For an answer that names no installation: the site that it joins, if that is listed and agrees.
+
+    That is the front page to which it was redirected, or the front page above a page that is not Drupal.
+    A sign-on page has a path or a query, so the sites that share one do not join it.
+    """
+    landed = site_name(listed_address(row["url"] or ""))
+    host, _, path = landed.partition("/")
+    stayed = landed == site_name(address)
+    return host if host != row["site"] and (not path or (stayed and row["outcome"] != "drupal")) else None
+
+
+def _age(row: Row) -> tuple[str, int]:
+    """Sorts the latest last. A job that has not finished is later than any that has."""
+    return row["finished"] or "9999", row["id"] or 0
+
+
+def _latest_by_address(rows: Iterable[Row]) -> dict[str, Row]:
+    return {listed_address(row["job"]): row for row in sorted(rows, key=_age)}
+
+
+def _place(row: Row) -> str:
+    return listed_address(installation(row) or row["url"] or row["job"])
+
+
+def _agree(first: Row, second: Row) -> bool:
+    """Whether one installation could give both answers."""
+    ours, theirs = first["candidates"], second["candidates"]
+    return first["outcome"] == second["outcome"] and not (ours and theirs and set(ours).isdisjoint(theirs))
+
+
+def _merge(name: str, rows: dict[int, Row]) -> Iterator[tuple[Site, list[int]]]:
+    """The sites among rows of one name. There are several where, say, `www.` serves another Drupal."""
+    latest = _latest_by_address(filter(_answered, rows.values()))
+    answers: list[list[Row]] = []  # for each site, its latest answer and those that agree with it
+    site_at: dict[str, int] = {}
+    # Drupal goes first, because a page that is not Drupal does not disprove another that is.
+    for row in sorted(latest.values(), key=lambda row: (row["outcome"] == "drupal", _age(row)), reverse=True):
+        agreeing = (index for index, found in enumerate(answers) if _agree(found[0], row))
+        index = site_at.setdefault(_place(row), next(agreeing, len(answers)))
+        if index == len(answers):
+            answers.append([row])
+        elif _agree(answers[index][0], row):
+            answers[index].append(row)
+
+    members: list[dict[int, Row]] = [{} for _ in range(len(answers) or 1)]
+    for number, row in rows.items():
+        answer = latest.get(listed_address(row["job"]))
+        members[site_at[_place(answer)] if answer else 0][number] = row
+    for found, own in itertools.zip_longest(answers, members):
+        yield _site(_place(found[0]) if len(answers) > 1 else name, found, own)
+
+
+def _site(name: str, answers: list[Row] | None, rows: dict[int, Row]) -> tuple[Site, list[int]]:
+    newest = _latest_by_address(rows.values())
+
+    def prominence(number: int) -> tuple[bool, ...]:
+        """The main row is the latest one for the site's own address, or else the first in the list."""
+        row = rows[number]
+        address = listed_address(row["job"])
+        elsewhere = row["redirected_to"] is not None, site_name(address) != site_name(name)
+        return newest[address] is not row, *elsewhere, not _answered(row)
+
+    numbers = sorted(rows, key=lambda number: (prominence(number), rows[number]["id"] or 0))
+    ordered = [rows[number].copy() for number in numbers]
+    for row in ordered:
+        row["site"] = name
+    main = ordered[0]
+    speaker = (min(answers, key=_vagueness) if answers else main).copy()
+    speaker["job"], speaker["site"], speaker["redirected_to"] = main["job"], name, main["redirected_to"]
+    speaker["columns"] = cells = dict(main["columns"])
+    for column, value in (item for row in ordered for item in row["columns"].items()):
+        # An alias that is accepted because it is to be retired must not excuse the site that it leads to.
+        if not (cell(cells, column) or cell({column: value}, UNTIL) or cell({column: value}, REASON)):
+            cells[column] = value
+    covered = set(advisories_of(speaker)) <= set(advisories_of(main)) or speaker["accepted_until"]
+    acceptable = covered and own_standing(speaker) in ACCEPTABLE
+    speaker["accepted_until"] = main["accepted_until"] if acceptable else None
+    return Site(speaker, ordered), numbers
+
+
+def _vagueness(row: Row) -> tuple[bool, int, int]:
+    """Of answers that agree, one with an inventory speaks, then the narrowest, then the worst."""
+    return row["inventory"] is None, len(row["candidates"]) or 10**6, RANK[own_standing(row)]
