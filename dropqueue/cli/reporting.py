@@ -20,7 +20,7 @@ from dropqueue.reports import FORMATS, LEVELS, STATUSES, parse_statuses
 if TYPE_CHECKING:
     from dropqueue.drupal.judge.releases import ReleaseData
     from dropqueue.reports.row import Row
-    from dropqueue.reports.view import Trend, View
+    from dropqueue.reports.view import View
 
 
 class _OutputFile(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -92,18 +92,18 @@ class Output(Settings):
 
         return rows > SHORT and self.format in (None, "table") and not (self.output or self.all)
 
-    def write(self, rows: "Iterable[Row]", data: "ReleaseData", trend: "Trend" = ()) -> int:
+    def write(self, rows: "Iterable[Row]", data: "ReleaseData", folder: Path | None = None) -> int:
         """Returns the exit status. Raises GateError, after writing, where --fail-on cannot tell."""
         from dropqueue.reports.gates import fails
         from dropqueue.reports.output import write_report
 
         if not hasattr(data, "why_stale"):  # MOVING
             data = ReleaseSource.of(click.get_current_context().params).store().current()
-        view = self._view(trend)
+        view = self._view()
         totals = write_report(rows, data, paths=self.output, format=self.format, view=view, keep=self._inputs)
         return int(fails(parse_statuses(self.fail_on, LEVELS), totals, data))
 
-    def _view(self, trend: "Trend" = ()) -> "View":
+    def _view(self) -> "View":
         from dropqueue.reports.view import View
 
         if wrong := [text for text in self.where if "=" not in text]:
@@ -120,7 +120,6 @@ class Output(Settings):
             columns=_names(self.columns),
             title=self.title,
             everything=self.all,
-            trend=trend,
         )
 
 

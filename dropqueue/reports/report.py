@@ -45,7 +45,7 @@ class Report:
         self.exposures: Counter[tuple[str, Exposure | None]] = Counter()  # by advisory
         self.module_versions: Counter[tuple[str, str | None]] = Counter()  # by module
         self.without_inventory: Counter[str] = Counter()  # by the module that they may have unseen
-        self.listed = 0
+        self.listed = self.watched = 0
 
         self.group_names: dict[str, str] = {}  # each folded value as the list first spells it
         self.kinds: set[str | None] = set()
@@ -84,6 +84,7 @@ class Report:
     def _count(self, row: Row, times: int) -> tuple[str, bool]:
         """Add a site to every figure. Returns its group, and whether it is listed."""
         self.totals.add(row, times)
+        self.watched += times * (row["site"] in self.view.watched)
         group = ""
         if self.view.group_by:
             value = cell(row["columns"], self.view.group_by)

@@ -35,7 +35,8 @@ class View:
     columns: Sequence[str] = ()  # of the list's, to show in tables and pages
     title: str | None = None
     everything: bool = False  # False lets a table or a page stop after the worst rows
-    trend: Trend = ()  # of the watched estate
+    trend: Trend = ()
+    watched: Set[str] = frozenset()  # the names of the sites that the trend counts
 
     def named_columns(self) -> list[str]:
         names = [*(column for column, _ in self.where), self.split_by, self.group_by, *self.columns]

@@ -103,7 +103,7 @@ def _worst_groups(report: Report) -> list[tuple[str, Totals]]:
 
 
 def _trend(report: Report) -> Trend:
-    """The history's totals are those of the watched estate, so they fit only a report of about its size."""
-    trend, sites = report.view.trend, report.totals.total()
-    fits = len(trend) > 1 and not report.whose and abs(sum(trend[-1][1].values()) - sites) <= sites / 10
-    return trend if fits else ()
+    """The history counts the watched sites, so it fits only a report on much the same ones."""
+    view = report.view
+    fits = report.watched >= 0.8 * max(len(view.watched), report.totals.total()) and not report.whose
+    return view.trend if fits and len(view.trend) > 1 else ()
