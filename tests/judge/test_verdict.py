@@ -5,8 +5,9 @@ import msgspec
 import pytest
 
 from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.judge.facts import advisory_url
 from dropqueue.drupal.judge.releases import ReleaseData
-from dropqueue.drupal.judge.verdict import advisory_url, judge, summary, version_text
+from dropqueue.drupal.judge.verdict import judge, no_verdict, summary, version_text
 from dropqueue.drupal.versions import version_key
 from dropqueue.errors import DropqueueError
 from tests.support.feeds import made_up_data
@@ -70,6 +71,33 @@ def test_a_range_has_a_best_and_a_worst_case_and_counts_from_its_newest():
     assert (row["releases_behind"], row["upgrade_to"], row["support_ends"]) == (0, "20.1.2", "2030-06-02")
 
 
+def test_a_range_is_planned_from_its_worst_case():
+    data = made_up(releases=made_up().releases | {"21.0.0": TODAY - DAY})
+    fine = row_of(data, "20.1.2", "21.0.0")
+    assert (fine["status"], fine["upgrade_to"], fine["support_ends"]) == ("current", None, "2030-06-02")
+    behind = row_of(data, "20.1.1", "21.0.0")
+    assert (behind["upgrade_to"], behind["releases_behind"]) == ("20.1.2", 1)
+    assert row_of(data, "20.0.1", "20.1.2")["support_ends"] == "2030-06-01"
+
+
+def test_a_site_is_behind_since_the_first_release_that_it_missed():
+    row = row_of(made_up(), "20.1.0")
+    assert (row["behind_since"], row["days_behind"]) == (str(TODAY - 40 * DAY), 20)
+    assert row_of(made_up(), "20.2.1")["behind_since"] is None
+
+
+def test_nobody_is_sent_to_a_release_that_an_advisory_affects():
+    fix_not_listed = made_up(advisories={"SA-CORE-2030-002": [("20.1.0", "20.1.3")]})
+    assert row_of(fix_not_listed, "20.1.1")["upgrade_to"] == "20.1.3"
+    fixed_in_next_branch = made_up(advisories={"SA-CORE-2030-002": [("20.0.0", "20.2.1")]})
+    assert row_of(fixed_in_next_branch, "20.1.1")["upgrade_to"] == "20.2.1"
+
+
+def test_a_probe_that_was_cut_short_says_so():
+    row = row_of(made_up(), "20.1.0..20.1.2", cut_short="the server answered 429")
+    assert row["doubts"] == ["cut-short"] and "429" in row["notes"][0]
+
+
 def test_a_possible_newer_release_counts_with_the_best_that_its_branch_allows():
     data = made_up(advisories={"SA-CORE-2030-002": [("20.0.0", "20.0.2"), ("20.2.0", "20.2.2")]})
     live = row_of(data, "20.2.1", unseen=OPEN)
@@ -113,7 +141,7 @@ def test_the_newest_bundled_release_is_current_only_while_the_data_is_fresh(data
 def test_every_row_has_the_same_keys_and_is_its_own_json(data):
     findings = [Finding("drupal"), Finding("drupal", releases=("7.56",)), Finding("blocked", error="403")]
     rows = [judge(msgspec.json.decode(msgspec.json.encode(one), type=Finding), data) for one in findings]
-    assert len({tuple(row) for row in rows}) == 1
+    assert {tuple(row) for row in rows} == {tuple(no_verdict())}
     assert json.loads(json.dumps(rows)) == rows
     rows[1]["candidates"].clear()
     assert judge(findings[1], data)["candidates"] == ["7.56"]

@@ -61,7 +61,7 @@ class Feeds:
 
     def __init__(self, clock=time.time):
         self.clock = clock
-        self.replies = {}  # by feed: what to send in place of the right reply
+        self.replies = {}  # by feed: a Response, or a handler, in place of the right reply
         self._releases, self._records, self._notices = {}, {}, {}
         data = ReleaseData.bundled()
         for version, day in data.releases.items():
@@ -167,7 +167,7 @@ class Feeds:
     def _answer(self, request):
         feed = Feed(request.path[1:])
         if reply := self.replies.get(feed):
-            return reply
+            return reply(request) if callable(reply) else reply
         body = self.body(feed)
         tag = {"ETag": f'"{hashlib.sha256(body).hexdigest()[:16]}"'}
         return (

@@ -50,7 +50,8 @@ def support_ends(
 
     The feed can end support before its scheduled day but cannot extend it, as it is slow to drop a branch.
     """
-    ends: dict[str, datetime.date | None] = {one.branch: one.ends for one in stated(Schedule, sources)}
+    scheduled = {one.branch: one.ends for one in stated(Schedule, sources)}
+    ends: dict[str, datetime.date | None] = dict(scheduled)
     listed = {one.branch for one in stated(Support, sources) if one.supported}
     for branch in {branch_of(version) for version in releases if major_of(version) >= 8} - ends.keys():
         opened = releases.get(f"{branch}.0")
@@ -61,8 +62,7 @@ def support_ends(
             if isinstance(support := dated.fact, Support) and not support.supported:
                 major, minor, *_ = version_key(support.branch)
                 dropped = utc((dated.since and dated.since.latest) or source.checked).date()
-                end = ends.get(support.branch)
-                if end is None or end > dropped:
+                if scheduled.get(support.branch, datetime.date.max) > dropped:
                     # As a rule a branch is supported until the minor after next comes out.
                     ends[support.branch] = min(releases.get(f"{major}.{minor + 2}.0", dropped), dropped)
     return ends

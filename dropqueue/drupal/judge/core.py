@@ -102,8 +102,10 @@ class CoreJudge:
             if Flag.UNPUBLISHED in self._data.flags.get(version, ())
         ]
         # Data that lacks the release itself may lack a later one too.
-        if worst == Status.CURRENT and not all(version in self._data.releases for version in candidates):
+        unknown = [version for version in candidates if version not in self._data.releases]
+        if unknown and worst == Status.CURRENT:
             doubts.append(Doubt.UNKNOWN_RELEASE)
+            notes.append(f"the release data does not list {unknown[0]}, so it may lack later releases too")
         if doubts and worst == Status.CURRENT:
             worst = Status.OUTDATED
 

@@ -41,7 +41,7 @@ class Range(NamedTuple):
     def low(self) -> Key:
         """The first key inside. As in Composer, a range from 6.3.0 includes that release's pre-releases."""
         key = key_of(self.first) or LOWEST
-        return key if key[3] else (*key[:3], DEV, 0)
+        return key if key[3] or self.first == self.end else (*key[:3], DEV, 0)
 
     @property
     def high(self) -> Key:

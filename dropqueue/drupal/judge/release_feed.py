@@ -52,9 +52,8 @@ def _releases(releases: dict[str, ElementTree.Element]) -> Iterator[Fact]:
         release = releases[version]
         published = _time(release.findtext("date", "").strip())
         types = {(value.text or "").strip() for value in release.iterfind("terms/term/value")}
-        if release.findtext("status", "published").strip() == "published":
-            yield Release(version, published=published)
-        else:
+        yield Release(version, published=published)
+        if release.findtext("status", "published").strip() != "published":
             yield Mark(version, Flag.UNPUBLISHED)
         if "Insecure" in types:
             yield Mark(version, Flag.INSECURE, published=next_fix)

@@ -1,5 +1,6 @@
 """Keeps the release data fresh, and shares it through the data folder and through Redis."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -139,7 +140,7 @@ class ReleaseStore:
         now, due = self._clock(), []
         for feed, url in self._urls.items():
             source = self._sources.get(feed, Source())
-            if source.origin != mask(url) or now - source.checked >= max_age:
+            if source.origin != mask(url) or not -_CLOCK_SKEW <= now - source.checked < max_age:
                 due.append(feed)
         return due
 
@@ -166,8 +167,11 @@ class ReleaseStore:
     def _ask(self, feed: Feed, timeout: float) -> None:
         from dropqueue.drupal.judge.feeds import ask  # imports requests, which most commands do without
 
+        last = self._plausible(self._sources.get(feed, Source()))
+        # The later stamp wins wherever copies meet, so this one must be later even if our clock is behind.
+        now = max(self._clock(), math.nextafter(last.checked, math.inf))
         try:
-            source = ask(feed, self._urls[feed], self._sources.get(feed, Source()), self._clock(), timeout)
+            source = ask(feed, self._urls[feed], last, now, timeout)
         except DropqueueError as error:
             with self._lock:
                 self._errors[feed], self._data = str(error), None
@@ -199,13 +203,15 @@ class ReleaseStore:
         """Keeps each of `sources` unless ours is newer."""
         with self._lock:
             for feed, source in sources.items():
-                ours = self._sources.get(feed, Source())
-                if source.checked > self._clock() + _CLOCK_SKEW:
-                    source = replace(source, checked=1)  # a wrong clock stamped it, so its age is unknown
+                source, ours = self._plausible(source), self._plausible(self._sources.get(feed, Source()))
                 if source is not ours and source.checked >= ours.checked:
                     self._sources[feed], self._data = source, None
                     if source.checked > ours.checked and feed in self._urls:
                         self._errors.pop(feed, None)
+
+    def _plausible(self, source: Source) -> Source:
+        """A copy from the future was stamped by a wrong clock. Its facts count, but not as fresh."""
+        return source if 0 <= source.checked <= self._clock() + _CLOCK_SKEW else replace(source, checked=0)
 
     def _exchange(self) -> None:
         """Takes what the file and the fleet have that is newer, and gives the fleet what is newer here."""
@@ -216,7 +222,7 @@ class ReleaseStore:
                 self._take(shared)
                 for feed in self._urls:
                     ours = self._sources.get(feed, Source())
-                    if ours.checked > 1 and ours.checked != shared.get(feed, Source()).checked:
+                    if ours.checked and ours.checked != shared.get(feed, Source()).checked:
                         self._take({feed: self._fleet.share(feed, ours)})
 
     def _read_file(self) -> None:

@@ -193,7 +193,7 @@ def _agree(inventory: Inventory, seen: Seen, core: CoreVerdict) -> bool:
     if low == LOWEST:
         low, high = ((major, 0, 0, *LOWEST[3:]) for major in _major_span(inventory))
     if core.candidates or seen.unseen:
-        live = [versions_meant(version) for version in core.candidates]
+        live = [(key, just_after(key)) for version in core.candidates if (key := key_of(version))]
         if core.or_newer:
             live += ((key_of(first) or LOWEST, key_of(below) or HIGHEST) for first, below in seen.unseen)
     else:
