@@ -1,7 +1,7 @@
 """The one way to the web: requests, under a total deadline, size caps and an address guard."""
 
 from dropqueue.address import Address, InvalidAddress, parse_address
-from dropqueue.fetch.downloads import Download, download, download_if_changed, download_reply
+from dropqueue.fetch.downloads import Download, download_if_changed
 from dropqueue.fetch.faults import FetchError, Silent, TimedOut
 from dropqueue.fetch.headers import parse_header
 from dropqueue.fetch.networks import limited_host
@@ -22,9 +22,7 @@ __all__ = [
     "Silent",
     "TimedOut",
     "Visit",
-    "download",
     "download_if_changed",
-    "download_reply",
     "limited_host",
     "observing",
     "parse_address",

@@ -13,7 +13,7 @@ from urllib3.util.ssltransport import SSLTransport
 from dropqueue.address import Origin
 from dropqueue.fetch.budget import HEAD_LIMIT, Budget, PlainSocket, TLSSocket
 from dropqueue.fetch.connector import HEAD_START, Connector
-from dropqueue.fetch.faults import FetchError, ForeignCertificate, NoConnection, Silent, TimedOut, explain
+from dropqueue.fetch.faults import REFUSED_TLS, Dropped, FetchError, ForeignCertificate, NoConnection, Silent, TimedOut, explain
 from dropqueue.fetch.guard import Guard
 from dropqueue.fetch.observer import Observation
 from dropqueue.fetch.proxies import Proxy, proxy_for
@@ -122,8 +122,10 @@ class Dialer:
         try:
             self._budget.arm(secured)
             secured.do_handshake()  # its timeout covers the whole handshake, not each read
-        except OSError:
+        except OSError as error:
             secured.close()
+            if isinstance(explain(error), Dropped):  # some old servers hang up on a greeting that is too new
+                raise NoConnection(REFUSED_TLS, transient=True) from None
             raise
         return secured
 

@@ -36,35 +36,27 @@ class _Transfer(Visit):
         return True  # downloads are few, and must not hold up the probes
 
 
-def download_reply(
-    url: str, *, timeout: float, limit: int, json: object = None, headers: Mapping[str, str] | None = None
-) -> Reply:
-    """A whole 200 reply to a GET, or to a POST of `json`. FetchError for anything less.
-
-    With `headers`, such as If-None-Match, it may also be a 304.
-    """
+def download_if_changed(
+    url: str, *, timeout: float, limit: int, json: object = None, validators: Mapping[str, str] | None = None
+) -> Download:
+    """The whole body of a 200 reply to a GET, or to a POST of `json`. FetchError for anything less."""
     try:
         address = parse_address(url)
     except InvalidAddress as error:
         raise FetchError(str(error)) from None
-    with observing(None), _Transfer(address, timeout=timeout, headers=headers) as transfer:
+    known = _validators(validators or {})
+    conditions = {_CONDITIONS[name]: value for name, value in known.items()}
+    with observing(None), _Transfer(address, timeout=timeout, headers=conditions) as transfer:
         reply = transfer.fetch(limit, json)
     if reply.location:
         raise FetchError("the server redirects from HTTPS to plain HTTP")
-    if reply.status != 200 and not (reply.status == 304 and headers):
+    if reply.status == 304 and known:
+        return Download(None, known)
+    if reply.status != 200:
         raise FetchError(f"the server answered {reply.status}", reply.status >= 500 or reply.status == 429)
     if reply.fault:
         raise FetchError(reply.fault, transient=len(reply.body) < limit)
-    return reply
-
-
-def download_if_changed(
-    url: str, *, timeout: float, limit: int, json: object = None, validators: Mapping[str, str] | None = None
-) -> Download:
-    known = _validators(validators or {})
-    conditions = {_CONDITIONS[name]: value for name, value in known.items()}
-    reply = download_reply(url, timeout=timeout, limit=limit, json=json, headers=conditions)
-    return Download(None, known) if reply.status == 304 else Download(reply.body, _validators(reply.headers))
+    return Download(reply.body, _validators(reply.headers))
 
 
 def _validators(headers: Mapping[str, str]) -> dict[str, str]:
@@ -72,8 +64,7 @@ def _validators(headers: Mapping[str, str]) -> dict[str, str]:
     for name in _CONDITIONS:
         with suppress(KeyError, DropqueueError):  # one that could not be sent back is left out
             found[name] = parse_header(f"{name}: {headers[name]}")[1]
+    # A file that changed in this very second may change again within it, and its date would not show that.
+    if found.get("Last-Modified", "") == headers.get("Date"):
+        found.pop("Last-Modified", None)
     return found
-
-
-def download(url: str, *, timeout: float, limit: int, json: object = None) -> bytes:
-    return download_if_changed(url, timeout=timeout, limit=limit, json=json).body or b""

@@ -57,6 +57,11 @@ class Fallbacks:
         fault = self.faults.get(first)
         return f"answered at {target.origin}, not at {first.origin}" + (f" ({fault})" if fault else "")
 
+    def first_in_dns(self) -> Target:
+        """The target that the failure is put down to."""
+        found = (target for target, fault in self.faults.items() if not isinstance(fault, NotInDNS))
+        return next(found, self._listed[0])
+
     def failure(self) -> FetchError:
         """One fault that stands for all of them."""
         first = self.faults[self._listed[0]]

@@ -69,7 +69,7 @@ _CERTIFICATE_FAULTS = {
 }
 _OLD_TLS = f"the server offers only TLS older than 1.2, {_NEEDS_INSECURE}"
 _WEAK_TLS = f"the server offers only weak encryption, {_NEEDS_INSECURE}"
-_REFUSED_TLS = "the server refused the TLS handshake; if its TLS is old, --insecure may get in"
+REFUSED_TLS = "the server refused the TLS handshake; if its TLS is old, --insecure may get in"
 # By a part of OpenSSL's name for the reason. Its prefixes differ from version to version.
 _TLS_FAULTS = {
     "WRONG_VERSION_NUMBER": "the port does not speak TLS",
@@ -81,8 +81,8 @@ _TLS_FAULTS = {
     "KEY_TOO_SMALL": _WEAK_TLS,
     "WRONG_SIGNATURE_TYPE": _WEAK_TLS,
     "LEGACY_SIGALG": _WEAK_TLS,
-    "HANDSHAKE_FAILURE": _REFUSED_TLS,
-    "INSUFFICIENT_SECURITY": _REFUSED_TLS,
+    "HANDSHAKE_FAILURE": REFUSED_TLS,
+    "INSUFFICIENT_SECURITY": REFUSED_TLS,
 }
 _NO_ROUTE: dict[int | None, str] = {
     errno.EHOSTUNREACH: "no route to the host",

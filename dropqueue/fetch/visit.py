@@ -89,7 +89,7 @@ class Visit:
                 observed = observed or self.requests > sent
         failure = self._fallbacks.failure()
         if not observed:
-            self._observation.after(self._address.targets[0], None, failure)
+            self._observation.after(self._fallbacks.first_in_dns(), None, failure)
         raise failure
 
     def open_next(self, *, allow: Allow = _anywhere) -> Reply | None:

@@ -68,11 +68,11 @@ class Server:
         self.requests: list[Request] = []
         self._handler = handler
         self._log = log
-        self._tls = None
+        self.tls = None
         if cert:
-            self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            self._tls.load_cert_chain(cert, key)
-            self._tls.num_tickets = 0  # no visitor resumes a session, and tickets cost both sides time
+            self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls.load_cert_chain(cert, key)
+            self.tls.num_tickets = 0  # no visitor resumes a session, and tickets cost both sides time
         hosts = [host] * origins if isinstance(host, str) else host
         self._sockets = [
             socket.create_server((one, port), family=socket.AF_INET6 if ":" in one else socket.AF_INET)
@@ -107,7 +107,7 @@ class Server:
 
     async def _serve(self) -> None:
         listeners = [
-            await asyncio.start_server(self._talk, sock=one, ssl=self._tls, backlog=4096, limit=256 * 1024)
+            await asyncio.start_server(self._talk, sock=one, ssl=self.tls, backlog=4096, limit=256 * 1024)
             for one in self._sockets
         ]
         await self._stop.wait()

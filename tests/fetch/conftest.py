@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import socket
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -16,11 +17,15 @@ def authority():
     return trustme.CA()
 
 
-@pytest.fixture
-def start(authority, tmp_path, monkeypatch):
-    """Starts servers. `tls` is True for a certificate that is trusted, or a PEM blob."""
+@pytest.fixture(autouse=True)
+def trusted(authority, tmp_path, monkeypatch):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+
+
+@pytest.fixture
+def start(authority, tmp_path):
+    """Starts servers. `tls` is True for a certificate that is trusted, or a PEM blob."""
     paths = (tmp_path / f"{number}.pem" for number in itertools.count())
 
     def start(handler=None, tls=False, **options):
@@ -41,6 +46,20 @@ def closed_port():
     with socket.socket() as sock:
         sock.bind(("127.0.0.1", 0))
         yield sock.getsockname()[1]
+
+
+@pytest.fixture
+def deaf():
+    """Makes ports that drop every attempt to connect, as their queue of one connection is full."""
+
+    def deaf():
+        listener = sockets.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        filler = sockets.enter_context(socket.socket())
+        filler.connect(listener.getsockname())
+        return SimpleNamespace(listener=listener, port=listener.getsockname()[1])
+
+    with contextlib.ExitStack() as sockets:
+        yield deaf
 
 
 @pytest.fixture(autouse=True)

@@ -1,13 +1,15 @@
 import contextlib
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dropqueue.address import locate
+from dropqueue.address import locate, normalize
 from dropqueue.errors import DropqueueError
-from dropqueue.fetch import InvalidAddress, limited_host, parse_address, parse_header
+from dropqueue.fetch import InvalidAddress, parse_address, parse_header
 from tests.support.helpers import cpu_seconds
 
 BASE = parse_address("https://example.org/a/b").targets[0]
@@ -22,6 +24,12 @@ BASE = parse_address("https://example.org/a/b").targets[0]
         ("[::1]:8080", ["https://[::1]:8080/", "http://[::1]:8080/"]),
         ("//my_intranet?q=1#top", ["https://my_intranet/?q=1", "http://my_intranet/?q=1"]),
         ("example.org:80/@anna", ["http://example.org/@anna"]),
+        ("http:///example.org", ["http://example.org/"]),
+        ("https:/example.org", ["https://example.org/"]),
+        ("https:\\\\example.org\\a\\..\\b", ["https://example.org/b"]),
+        ("http://ex%61mple\u3002org:080/a|b?c[]=1", ["http://example.org/a%7Cb?c%5B%5D=1"]),
+        ("http://0x7f.1", ["http://127.0.0.1/"]),
+        ("http://-anna-.example.org", ["http://-anna-.example.org/"]),
         ("example.org:443", ["https://example.org/"]),
         ("HTTP://example.org/a b", ["http://example.org/a%20b"]),
         ("\u200b https://example.org.:443/é%C3%A9/100%\xa0", ["https://example.org./%C3%A9%C3%A9/100%25"]),
@@ -57,6 +65,9 @@ def test_an_address_as_typed_gives_the_urls_to_try(job, urls):
         ("a" * 64 + ".org", "not valid"),
         ("example.org/" + "a" * 70_000, "longer than"),
         ("2130706433", "neither"),
+        ("10.3", "neither"),
+        ("-", "not valid"),
+        ("example.org:0", "port"),
         ("0x7f.1", "neither"),
         ("0177.0.0.1", "neither"),
         ("\udcff.org", "not valid"),
@@ -67,7 +78,7 @@ def test_what_is_no_web_address_is_refused_with_the_reason(job, why):
     with pytest.raises(InvalidAddress, match=why) as error:
         parse_address(job)
     assert "secret" not in str(error.value)
-    assert limited_host(job) is None
+    assert normalize(job) is None
 
 
 def test_credentials_are_decoded_and_never_shown():
@@ -76,11 +87,25 @@ def test_credentials_are_decoded_and_never_shown():
     assert "cret" not in repr(address)
 
 
-def test_the_sites_of_one_host_share_a_limit_and_loopback_has_none():
-    jobs = ["Example.org/a", "https://anna:pw@example.org.:8443/b"]
-    assert {limited_host(job) for job in jobs} == {"example.org"}
-    loopback = ["localhost:81", "a.localhost", "127.9.9.9", "[::1]", "[::ffff:127.0.0.1]"]
-    assert {limited_host(job) for job in loopback} == {None}
+@pytest.mark.parametrize(
+    ("link", "url"),
+    [
+        ("c#top", "https://example.org/a/c"),
+        ("https:c", "https://example.org/a/c"),
+        ("http:///example.net", "http://example.net/"),
+        ("/\\example.net", "https://example.net/"),
+        (" /c\td\n ", "https://example.org/cd"),
+        ("/a/%2e%2E/install.php", "https://example.org/install.php"),
+        ("//anna:secret@example.net\\@example.org", "https://example.net/@example.org"),
+    ],
+)
+def test_a_link_leads_where_it_does_in_a_browser(link, url):
+    assert str(locate(link, BASE)) == url
+
+
+def test_reading_an_address_needs_no_http_library():
+    code = "import sys, dropqueue.address; sys.exit(bool({'requests', 'ssl'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_header_option_is_parsed_and_a_bad_one_is_not_quoted():
@@ -105,6 +130,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_string_is_refused_or_gives_urls_that_mean_the_same_to_others(text):
@@ -113,7 +139,6 @@ def test_any_string_is_refused_or_gives_urls_that_mean_the_same_to_others(text):
         targets += parse_address(text).targets
     with contextlib.suppress(InvalidAddress):
         targets.append(locate(text, BASE))
-    limited_host(text)
     for target in targets:
         url = str(target)
         assert url.isascii() and url.isprintable() and " " not in url

@@ -1,4 +1,5 @@
 import datetime
+import ssl
 
 import pytest
 import trustme
@@ -6,6 +7,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from demo_sites import Response
+from dropqueue.fetch.tls import tls_context
 from tests.fetch.helpers import failure, fetch
 
 LONG_AGO = datetime.datetime(2020, 1, 1)
@@ -57,3 +59,28 @@ def test_the_bundle_comes_from_the_environment_and_only_https_needs_it(start, mo
     assert fetch(plain.url).status == 200
     monkeypatch.delenv("REQUESTS_CA_BUNDLE")
     assert "unknown issuer" in str(failure(secure.url))
+
+
+def aged(start, version, ciphers):
+    server = start(lambda request: Response(), tls=True)
+    server.tls.minimum_version = server.tls.maximum_version = version
+    server.tls.set_ciphers(f"{ciphers}:@SECLEVEL=0")
+    return server.url
+
+
+def test_an_old_cipher_that_browsers_still_offer_is_accepted(start):
+    assert fetch(aged(start, ssl.TLSVersion.TLSv1_2, "ECDHE-ECDSA-AES128-SHA")).status == 200
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1, ssl.TLSVersion.TLSv1_1])
+def test_tls_that_browsers_refuse_names_the_option_that_gets_in(start, version):
+    url = aged(start, version, "ECDHE-ECDSA-AES128-SHA")
+    assert "--insecure" in str(failure(url))
+    assert fetch(url, insecure=True).status == 200
+
+
+def test_like_browsers_we_offer_no_dhe_and_accept_a_server_without_secure_renegotiation():
+    context = tls_context(insecure=False)
+    assert {cipher["kea"] for cipher in context.get_ciphers()} == {"kx-any", "kx-ecdhe", "kx-rsa"}
+    assert context.options & 0x4 and context.minimum_version == ssl.TLSVersion.TLSv1_2

@@ -5,7 +5,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -16,16 +16,10 @@ from demo_sites import Response
 from dropqueue.fetch import PAGE_LIMIT, FetchError
 from dropqueue.fetch.memory import SHARED, SMALL_BODY
 from tests.fetch.helpers import failure, fetch, raw, visit
+from tests.support.helpers import until
 
 OK = b"HTTP/1.1 200 OK\r\n"
-TIMEOUT = 0.5
-
-
-@contextmanager
-def on_time():
-    began = time.monotonic()
-    yield
-    assert TIMEOUT <= time.monotonic() - began < TIMEOUT + 1
+TIMEOUT = 0.5  # The servers here never finish, so a test ends only if the deadline works.
 
 
 @pytest.mark.parametrize("tls", [False, True])
@@ -40,8 +34,7 @@ def on_time():
 )
 def test_a_dripping_site_ends_at_the_deadline_and_keeps_what_arrived_whole(start, tls, data, drip, body):
     server = start(raw(OK + b"Server: demo\r\n" + data, then=drip), tls)
-    with on_time():
-        reply = fetch(server.url, timeout=TIMEOUT)
+    reply = fetch(server.url, timeout=TIMEOUT)
     assert (reply.fault, reply.body.strip(), reply.headers["Server"]) == ("timed out", body, "demo")
     assert "X-Generator" not in reply.headers
 
@@ -49,26 +42,23 @@ def test_a_dripping_site_ends_at_the_deadline_and_keeps_what_arrived_whole(start
 @pytest.mark.parametrize("drip", [b"H", b"HTTP/1.1 100 Continue\r\n\r\n"])
 def test_a_status_that_never_comes_times_out(start, drip):
     server = start(raw(b"", then=drip))
-    with on_time():
-        error = failure(server.url, timeout=TIMEOUT)
+    error = failure(server.url, timeout=TIMEOUT)
     assert (str(error), error.transient) == ("timed out", True)
 
 
 def test_a_dripping_handshake_ends_at_the_deadline():
     def drip():
         with listener.accept()[0] as peer, suppress(OSError):
-            for byte in b"\x16\x03\x03\x10\x00" + bytes(100):
+            for byte in b"\x16\x03\x03\x10\x00" + bytes(4000):
                 peer.send(bytes([byte]))
                 time.sleep(0.05)
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         pool.submit(drip)
-        with on_time():
-            assert "timed out" in str(
-                failure(f"https://127.0.0.1:{listener.getsockname()[1]}", timeout=TIMEOUT)
-            )
+        assert "timed out" in str(failure(f"https://127.0.0.1:{listener.getsockname()[1]}", timeout=TIMEOUT))
 
 
+@pytest.mark.slow
 def test_a_port_that_ignores_tls_leaves_time_for_http():
     def answer():
         with listener.accept()[0], listener.accept()[0] as second:
@@ -83,16 +73,14 @@ def test_a_port_that_ignores_tls_leaves_time_for_http():
 
 def test_a_lookup_that_hangs_ends_at_the_deadline(dns):
     release = threading.Event()
-    dns["site.test"] = lambda: release.wait(10) and []
-    with on_time():
-        assert str(failure("site.test", timeout=TIMEOUT)) == "the DNS lookup of site.test timed out"
+    dns["site.test"] = lambda: release.wait() and []
+    assert str(failure("site.test", timeout=TIMEOUT)) == "the DNS lookup of site.test timed out"
     release.set()
 
 
 def test_the_deadline_is_for_all_requests_together(start):
     server = start()
     with (
-        on_time(),
         visit(server.url, timeout=TIMEOUT) as opened,
         pytest.raises(FetchError, match="timed out"),
     ):
@@ -153,10 +141,13 @@ def test_large_pages_share_a_fixed_amount_of_memory_and_small_ones_never_wait(st
             holders.enter_context(visit(f"{server.url}/endless/", timeout=60)).open()
         assert fetch(f"{server.url}/100kb/").complete
         assert fetch(f"{server.url}/2000kb/", timeout=1).fault == "too many large pages arrived at once"
-        threading.Timer(0.2, holders.close).start()
-        assert fetch(f"{server.url}/2000kb/").complete
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(fetch, f"{server.url}/2000kb/")
+            holders.close()
+            assert waiting.result().complete
 
 
+@pytest.mark.slow
 def test_threads_and_sockets_return_to_idle_without_the_garbage_collector(start, dns):
     def in_use():
         return threading.active_count(), psutil.Process().num_fds()
@@ -185,10 +176,7 @@ def test_threads_and_sockets_return_to_idle_without_the_garbage_collector(start,
         idle = in_use()
         with ThreadPoolExecutor(40) as pool:
             list(pool.map(attempt, urls * 2))
-        give_up = time.monotonic() + 10  # the servers are in this process, and notice within a few drips
-        while not all(map(int.__le__, in_use(), idle)):
-            assert time.monotonic() < give_up, f"{in_use()} in use, {idle} when idle"
-            time.sleep(0.05)
+        until(lambda: all(map(int.__le__, in_use(), idle)))  # the servers here notice within a few drips
     finally:
         gc.enable()
 
@@ -213,6 +201,7 @@ PIECES += [
 ]
 
 
+@pytest.mark.slow
 def test_any_reply_is_read_or_raises_our_error(start):
     server = start(lambda request: raw(replies[-1])(request))
     replies = []

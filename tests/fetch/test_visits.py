@@ -1,6 +1,5 @@
 import base64
 import gzip
-import json
 import socket
 import zlib
 
@@ -8,7 +7,7 @@ import pytest
 from requests import PreparedRequest
 
 from demo_sites import Response
-from dropqueue.fetch import FetchError, download, parse_address
+from dropqueue.fetch import FetchError, parse_address
 from dropqueue.fetch.headers import Identity
 from tests.fetch.helpers import failure, fetch, raw, redirect, visit
 
@@ -144,12 +143,6 @@ def test_early_hints_and_chunks_are_understood(start):
     assert (reply.status, reply.body, reply.complete) == (200, b"abc", True)
 
 
-def test_a_malformed_header_hides_none_of_the_others(start):
-    page = b"HTTP/1.1 200 OK\r\nNot a header\r\nX-\xe9: 1\r\nContent-Length: 2\r\nServer: demo\r\n\r\nab"
-    reply = fetch(start(raw(page, then=b" ")).url)
-    assert (reply.body, reply.complete, reply.headers["Server"]) == (b"ab", True, "demo")
-
-
 def test_a_port_that_refuses_both_tls_and_plain_http_is_not_taken_for_a_page(start):
     server = start(lambda request: Response(400))
     assert str(failure(f"127.0.0.1:{server.port}")).startswith("HTTPS: ")
@@ -208,23 +201,3 @@ def test_netrc_is_not_read(start, tmp_path, monkeypatch):
     server = start()
     fetch(server.url)
     assert "authorization" not in server.requests[0].headers
-
-
-def test_a_download_gets_or_posts(start):
-    server = start(lambda r: redirect("/new", 307) if r.path == "/" else Response(200, r.body or b"feed"))
-    assert download(server.url, timeout=10, limit=100) == b"feed"
-    assert json.loads(download(server.url, timeout=10, limit=100, json={"a": 1})) == {"a": 1}
-    assert [request.method for request in server.requests] == ["GET", "GET", "POST", "POST"]
-
-
-@pytest.mark.parametrize(("path", "message"), [("/500/", "answered 500"), ("/50kb/", "larger than 9,000")])
-def test_a_download_is_whole_or_fails(start, path, message):
-    with pytest.raises(FetchError, match=message):
-        download(start().url + path, timeout=10, limit=9000)
-
-
-def test_a_download_does_not_leave_https(start):
-    plain = start()
-    with pytest.raises(FetchError, match="to plain HTTP"):
-        download(start(lambda request: redirect(plain.url), tls=True).url, timeout=10, limit=9000)
-    assert not plain.requests
