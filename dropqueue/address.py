@@ -12,9 +12,10 @@ from urllib.parse import unquote_to_bytes
 import ada_url
 
 from dropqueue.errors import DropqueueError
-from dropqueue.text import MAX_JOB_BYTES
+from dropqueue.text import find_password
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+_MAX_LENGTH = 65_536
 
 # With the invisible characters that come along when an address is copied from a page.
 _BLANKS = " \t\r\n\xa0\u200b\u200e\u200f\u2060\u3000\ufeff"
@@ -93,6 +94,9 @@ def parse_address(job: str) -> Address:
         raise InvalidAddress("the address contains a line break, tab or other control character")
     if _SECOND_URL.search(text):
         raise InvalidAddress("there is other text before the address, or a second address")
+    # Read by the standard, a part of such a password would be the host, and go to DNS and into reports.
+    if (password := find_password(text)) and set(text[password]) & set("/?#\\"):
+        raise InvalidAddress("the password needs percent-encoding for / ? # and \\, and so does any later @")
     return _with_scheme(text) if _SCHEME.match(text) else _without_scheme(text)
 
 
@@ -130,8 +134,8 @@ def _without_scheme(text: str) -> Address:
 
 
 def _with_scheme(text: str, base: str | None = None) -> Address:
-    if len(text) > MAX_JOB_BYTES:
-        raise InvalidAddress(f"the address is longer than {MAX_JOB_BYTES:,} characters")
+    if len(text) > _MAX_LENGTH:
+        raise InvalidAddress(f"the address is longer than {_MAX_LENGTH:,} characters")
     text = _UNDECODED_BYTE.sub(lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", text)
     try:
         url = ada_url.join_url(base, text) if base else ada_url.normalize_url(text)

@@ -4,7 +4,6 @@ from dropqueue.address import Address, InvalidAddress, parse_address
 from dropqueue.fetch.downloads import Download, download_if_changed
 from dropqueue.fetch.faults import FetchError, Silent, TimedOut
 from dropqueue.fetch.headers import parse_header
-from dropqueue.fetch.networks import limited_host
 from dropqueue.fetch.observer import Exchange, Observer, Server, observing
 from dropqueue.fetch.reply import PAGE_LIMIT, Reply
 from dropqueue.fetch.visit import Visit
@@ -23,7 +22,6 @@ __all__ = [
     "TimedOut",
     "Visit",
     "download_if_changed",
-    "limited_host",
     "observing",
     "parse_address",
     "parse_header",

@@ -13,7 +13,16 @@ from urllib3.util.ssltransport import SSLTransport
 from dropqueue.address import Origin
 from dropqueue.fetch.budget import HEAD_LIMIT, Budget, PlainSocket, TLSSocket
 from dropqueue.fetch.connector import HEAD_START, Connector
-from dropqueue.fetch.faults import REFUSED_TLS, Dropped, FetchError, ForeignCertificate, NoConnection, Silent, TimedOut, explain
+from dropqueue.fetch.faults import (
+    REFUSED_TLS,
+    Dropped,
+    FetchError,
+    ForeignCertificate,
+    NoConnection,
+    Silent,
+    TimedOut,
+    explain,
+)
 from dropqueue.fetch.guard import Guard
 from dropqueue.fetch.observer import Observation
 from dropqueue.fetch.proxies import Proxy, proxy_for

@@ -5,8 +5,6 @@ import functools
 import ipaddress
 from ipaddress import IPv4Address, IPv6Address
 
-from dropqueue.address import normalize
-
 
 class Network(enum.StrEnum):
     """The kinds of address that the guard tells apart."""
@@ -59,13 +57,6 @@ def network_of_name(host: str) -> Network:
     if name == "localhost" or name.endswith(".localhost"):
         return Network.LOOPBACK
     return Network.PRIVATE if "." not in name or name.endswith(_PRIVATE_SUFFIXES) else Network.PUBLIC
-
-
-def limited_host(job: str) -> str | None:
-    """The key that the per-host limit counts `job` under. Loopback and invalid jobs have none."""
-    target = normalize(job)
-    host = target.origin.host.rstrip(".") if target else None
-    return host if host and network_of_name(host) is not Network.LOOPBACK else None
 
 
 def _ipv4_within(ip: IPv6Address) -> IPv4Address | None:

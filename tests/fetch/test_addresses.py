@@ -59,6 +59,8 @@ def test_an_address_as_typed_gives_the_urls_to_try(job, urls):
         ("example.org/\r\nHost: x", "control character"),
         ("example.org:99999", "port"),
         ("https://anna:secret/x@example.org", "password needs percent-encoding"),
+        ("http://anna:p@secret/x@example.org", "password needs percent-encoding"),
+        ("http://anna:2024/secret@example.org", "password needs percent-encoding"),
         ("::1", "brackets"),
         ("example..org", "not valid"),
         ("example.org,Anna", "not valid"),
