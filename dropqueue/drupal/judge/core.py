@@ -188,18 +188,15 @@ class CoreJudge:
     def _target(self, version: str) -> str:
         """The newest release of the same branch if that is safe, or else of the nearest safe major."""
         branch = branch_of(version)
-        newest = self._newest
-        if version not in self._data.flags:  # a site may run a release that is newer than the data
-            newest = newest | {branch: max(version, newest.get(branch, version), key=version_key)}
-        ahead = sorted(
-            (self._fixed(last) for name, last in newest.items() if version_key(name) >= version_key(branch)),
-            key=version_key,
-        )
+        # The site's own release stands for its branch where the data has none that is newer.
+        own = max(version, self._newest.get(branch, version), key=version_key)
+        later = [last for name, last in self._newest.items() if version_key(name) > version_key(branch)]
+        ahead = [self._fixed(last) for last in (own, *later)]
         safe = [one for one in ahead if badness(self._case(one).status) < badness(Status.UNSUPPORTED)]
         if not safe:
             # No fix is out yet, or the data is so old that every branch in it has ended.
             supported = [one for one in ahead if self._data.is_supported(one, self._today)]
-            return (supported or ahead[-1:] or [version])[0]
+            return (supported or ahead[-1:])[0]
         if branch_of(safe[0]) == branch:
             return safe[0]
         return [one for one in safe if major_of(one) == major_of(safe[0])][-1]
