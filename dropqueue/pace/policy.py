@@ -48,6 +48,7 @@ class Pace(msgspec.Struct):
     # Above 0, it has lately served jobs that it had refused, so it refuses by load. Below 0, it has refused
     # the same jobs again while serving others, so it has broken sites.
     by_load: int = 0
+    refusals: int = 0  # of jobs at their first try, with none served between
     samples: int = 0
     usual: float = 0  # seconds for a reply under light load
     recent: float = 0  # seconds for a reply lately
@@ -62,7 +63,8 @@ class Pace(msgspec.Struct):
         """Whether going slower might have avoided a refusal or a time-out."""
         if self.patient_until and now > self.patient_until:
             return False
-        return self.by_load > 0 or (self.by_load == 0 and not refusal.refused)
+        # Broken sites are scattered among the others, whereas overload turns away one job after another.
+        return self.by_load > 0 or (not refusal.refused and (self.by_load == 0 or self.refusals > 2))
 
 
 def adjust(pace: Pace, sample: Sample, now: float) -> None:
@@ -78,6 +80,7 @@ def adjust(pace: Pace, sample: Sample, now: float) -> None:
         if not served:
             return
 
+    pace.refusals = 0 if served else pace.refusals + (not sample.refused)
     # A job's next try tells whether it was refused because of the load or because its site is broken.
     if served:
         pace.served, pace.patient_until = max(pace.served, sample.began), now + _PATIENCE

@@ -38,6 +38,7 @@ def test_two_scans_at_once_report_their_own_sites_and_leave_nothing(sites, spawn
         "8.9.20",
         "10.6.15",
         "11.4.5",
+        "11.4.5",
         "10.2.6",
         "not-drupal",
         "unreachable",
