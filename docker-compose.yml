@@ -10,6 +10,7 @@ x-settings: &settings
   DROPQUEUE_OFFLINE:
   DROPQUEUE_RELEASES_URL:
   DROPQUEUE_ADVISORIES_URL:
+  DROPQUEUE_MODULE_ADVISORIES_URL:
   DROPQUEUE_LEASE:
   DROPQUEUE_STRAY_AFTER:
 
@@ -40,8 +41,10 @@ services:
     environment:
       <<: *settings
       DROPQUEUE_WEB_HOSTS:
-    # Anonymous on purpose: the token in it survives a restart or rebuild, but not `down`.
-    volumes: [/state]
+    volumes:
+      - /state # anonymous on purpose: the token in it survives a restart or rebuild, but not `down`
+      - ${LISTS:-./lists}:/lists:ro # your lists and their inventories
+      - history:/data
     # Any free port, so that a busy one cannot stop the stack. `docker-compose port monitor 8080` tells which.
     ports: ["127.0.0.1:${PAGE_PORT:-}:8080"]
     healthcheck: {interval: 2s}
@@ -60,6 +63,26 @@ services:
       DROPQUEUE_FUNCTION:
       DROPQUEUE_GRACE:
       DROPQUEUE_QUIET:
+
+  # Turn on the services below with a line such as COMPOSE_PROFILES=watch in .env. If you use --profile
+  # instead, current Compose leaves them running after a plain `down`.
+  watch:
+    <<: *worker
+    profiles: [watch]
+    command: [dropqueue, watch]
+    depends_on: [worker]
+    working_dir: /lists
+    environment:
+      <<: *settings
+      DROPQUEUE_FILE: ${DROPQUEUE_FILE:-sites.csv}
+      DROPQUEUE_COLUMN:
+      DROPQUEUE_SHEET:
+      DROPQUEUE_EVERY:
+      DROPQUEUE_NOTIFY:
+      DROPQUEUE_NOTIFY_FILE:
+      DROPQUEUE_NOTIFY_COLUMN:
+    volumes: ["${LISTS:-./lists}:/lists:ro", "history:/data"]
+    healthcheck: {disable: true}
 
   # Whoever can reach this service's API, or write to Redis while it runs, is root on this machine.
   tasks:
@@ -83,3 +106,4 @@ services:
 
 volumes:
   data:
+  history:

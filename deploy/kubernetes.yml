@@ -20,6 +20,8 @@ spec:
       labels: {app: dropqueue-redis}
     spec:
       automountServiceAccountToken: false
+      # The image's own user. Its entry point will not take over a volume that holds lost+found, as a new one does.
+      securityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: redis
           image: redis:8
@@ -67,6 +69,7 @@ spec:
         - name: monitor
           image: dropqueue-monitor
           imagePullPolicy: IfNotPresent
+          envFrom: [{configMapRef: {name: dropqueue, optional: true}}]
           env:
             - {name: DROPQUEUE_REDIS_URL, value: "redis://dropqueue-redis:6379/0"}
             - {name: DROPQUEUE_REDIS_PASSWORD_FILE, value: /run/secrets/dropqueue/redis-password}
@@ -107,6 +110,7 @@ spec:
         - name: worker
           image: dropqueue-worker
           imagePullPolicy: IfNotPresent
+          envFrom: [{configMapRef: {name: dropqueue, optional: true}}]
           env:
             - {name: DROPQUEUE_REDIS_URL, value: "redis://dropqueue-redis:6379/0"}
             - {name: DROPQUEUE_REDIS_PASSWORD_FILE, value: /run/secrets/dropqueue/redis-password}
@@ -119,3 +123,52 @@ spec:
             limits: {cpu: "1", memory: 512Mi}
           securityContext: {allowPrivilegeEscalation: false}
           volumeMounts: [{name: secret, mountPath: /run/secrets/dropqueue, readOnly: true}]
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: dropqueue-history}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: dropqueue-watch}
+spec:
+  replicas: 0 # make it 1 to watch the list in the config map dropqueue-lists
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: dropqueue-watch}
+  template:
+    metadata:
+      labels: {app: dropqueue-watch}
+    spec:
+      automountServiceAccountToken: false
+      shareProcessNamespace: true
+      securityContext: {runAsNonRoot: true, fsGroup: 10001}
+      volumes:
+        - {name: secret, secret: {secretName: dropqueue}}
+        - {name: lists, configMap: {name: dropqueue-lists}}
+        - {name: history, persistentVolumeClaim: {claimName: dropqueue-history}}
+      containers:
+        - name: watch
+          image: dropqueue-worker
+          imagePullPolicy: IfNotPresent
+          command: [dropqueue, watch]
+          envFrom: [{configMapRef: {name: dropqueue, optional: true}}]
+          env:
+            - {name: DROPQUEUE_REDIS_URL, value: "redis://dropqueue-redis:6379/0"}
+            - {name: DROPQUEUE_REDIS_PASSWORD_FILE, value: /run/secrets/dropqueue/redis-password}
+            - {name: DROPQUEUE_FILE, value: /lists/sites.csv}
+            - name: DROPQUEUE_NOTIFY
+              valueFrom:
+                secretKeyRef: {name: dropqueue-notify, key: urls, optional: true}
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {cpu: "1", memory: 512Mi}
+          securityContext: {allowPrivilegeEscalation: false}
+          volumeMounts:
+            - {name: secret, mountPath: /run/secrets/dropqueue, readOnly: true}
+            - {name: lists, mountPath: /lists, readOnly: true}
+            - {name: history, mountPath: /data}

@@ -8,6 +8,14 @@ x-service: &service
     driver: json-file
     options: {max-size: 10m, max-file: "3"}
 
+# An empty value stands for the default.
+x-settings: &settings
+  DROPQUEUE_REDIS_PASSWORD_FILE: /run/secrets/redis_password
+  DROPQUEUE_OFFLINE: ${DROPQUEUE_OFFLINE:-0}
+  DROPQUEUE_RELEASES_URL: ${DROPQUEUE_RELEASES_URL:-}
+  DROPQUEUE_ADVISORIES_URL: ${DROPQUEUE_ADVISORIES_URL:-}
+  DROPQUEUE_MODULE_ADVISORIES_URL: ${DROPQUEUE_MODULE_ADVISORIES_URL:-}
+
 services:
   redis:
     <<: *service
@@ -35,8 +43,7 @@ services:
     <<: *service
     image: ${IMAGE_PREFIX:-dropqueue}-monitor
     environment:
-      DROPQUEUE_REDIS_PASSWORD_FILE: /run/secrets/redis_password
-      DROPQUEUE_OFFLINE: ${DROPQUEUE_OFFLINE:-0}
+      <<: *settings
       # Fixed, so that a replaced monitor leaves unfinished work running.
       DROPQUEUE_BATCH_TOKEN: swarm
     healthcheck: {interval: 2s}
@@ -48,13 +55,33 @@ services:
   worker:
     <<: *service
     image: ${IMAGE_PREFIX:-dropqueue}-worker
-    environment:
-      DROPQUEUE_REDIS_PASSWORD_FILE: /run/secrets/redis_password
-      DROPQUEUE_OFFLINE: ${DROPQUEUE_OFFLINE:-0}
+    environment: *settings
     healthcheck: {interval: 5s}
     deploy:
       endpoint_mode: dnsrr
       replicas: 2
+      resources:
+        limits: {cpus: "1", memory: 512M}
+
+  watch:
+    <<: *service
+    image: ${IMAGE_PREFIX:-dropqueue}-worker
+    command: [dropqueue, watch]
+    working_dir: /lists
+    environment:
+      <<: *settings
+      DROPQUEUE_FILE: ${DROPQUEUE_FILE:-sites.csv}
+      DROPQUEUE_EVERY: ${DROPQUEUE_EVERY:-}
+      DROPQUEUE_NOTIFY: ${DROPQUEUE_NOTIFY:-}
+      DROPQUEUE_NOTIFY_COLUMN: ${DROPQUEUE_NOTIFY_COLUMN:-}
+    volumes: ["${LISTS:-/srv/dropqueue}:/lists:ro", "history:/data"]
+    healthcheck: {disable: true}
+    deploy:
+      endpoint_mode: dnsrr
+      replicas: ${WATCHERS:-0} # 0 or 1
+      placement:
+        # The list's folder and the history are local to a node too.
+        constraints: ["${REDIS_NODE:-node.role == manager}"]
       resources:
         limits: {cpus: "1", memory: 512M}
 
@@ -65,3 +92,4 @@ secrets:
 
 volumes:
   data:
+  history:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import click
@@ -19,6 +20,9 @@ from dropqueue.text import mask, printable
 from dropqueue.worker.runner import Runner
 
 API_PORT = 5555
+
+# Names such as DROPQUEUE_ENV and DROPQUEUE_FORMAT are often set for other purposes.
+task_option = partial(option, prefix="DROPQUEUE_TASK_")
 
 
 @dataclass
@@ -75,15 +79,15 @@ def task() -> None:
 @task.command()
 @click.argument("image")
 @click.argument("command", nargs=-1)
-@option("--name", default="", help="The container's name.")
-@option("-e", "--env", type=Lines(), multiple=True, metavar="NAME=VALUE")
-@option("--cpu", type=float, default=0, help="Cores at most.")
-@option("--memory", type=_bytes, default="0", metavar="SIZE", help="Such as 512m.")
-@option("--disk", type=_bytes, default="0", metavar="SIZE")
-@option(
+@task_option("--name", default="", help="The container's name.")
+@task_option("-e", "--env", type=Lines(), multiple=True, metavar="NAME=VALUE")
+@task_option("--cpu", type=float, default=0, help="Cores at most.")
+@task_option("--memory", type=_bytes, default="0", metavar="SIZE", help="Such as 512m.")
+@task_option("--disk", type=_bytes, default="0", metavar="SIZE")
+@task_option(
     "-p", "--publish", multiple=True, metavar="[[ADDRESS:]HOST:]PORT", help="On loopback, unless it says."
 )
-@option("--restart", "restart_policy", default="", metavar="POLICY", help="Docker's restart policy.")
+@task_option("--restart", "restart_policy", default="", metavar="POLICY", help="Docker's restart policy.")
 @redis_options
 def run(command: tuple[str, ...], env: tuple[str, ...], publish: tuple[str, ...], **options: Any) -> None:
     """Queue a task and print its id. Put -- before a command that has options."""
@@ -98,7 +102,7 @@ def run(command: tuple[str, ...], env: tuple[str, ...], publish: tuple[str, ...]
 
 
 @task.command()
-@option("--format", type=click.Choice(["table", "jsonl"]), default="table")
+@task_option("--format", type=click.Choice(["table", "jsonl"]), default="table")
 @redis_options
 def ls(format: str, **options: Any) -> None:
     """List the tasks, with their published ports."""

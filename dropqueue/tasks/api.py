@@ -18,7 +18,7 @@ from dropqueue.tasks.engine import FAULTS
 from dropqueue.tasks.spec import Task, read_id, read_state
 from dropqueue.tasks.store import NoSuchTask
 
-_NO_TIME = "0001-01-01T00:00:00Z"  # Go's zero
+_NO_TIME = "0001-01-01T00:00:00Z"  # how Go writes a time that is not set
 
 
 class _Task(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,6 +34,8 @@ class _Task(msgspec.Struct, forbid_unknown_fields=True):
     ExposedPorts: dict[str, Any] | None = None
     PortBindings: dict[str, str] | None = None
     RestartPolicy: str = ""
+    HealthCheck: str = ""
+    RestartCount: int = 0  # Cube's manager sends it, and keeps the count itself
     # Set by the worker. A client may send back a task that it was given, so these are let through.
     ContainerID: Any = None
     HostPorts: Any = None
@@ -68,6 +70,7 @@ def _read(body: bytes) -> Task:
         exposed_ports=list(sent.ExposedPorts or ()),
         port_bindings=sent.PortBindings or {},
         restart_policy=sent.RestartPolicy,
+        health_check=sent.HealthCheck,
         state=read_state(event.State if sent.State is None else sent.State),
     )
     task.id = sent.ID or task.id
@@ -89,6 +92,7 @@ def _shown(task: Task) -> _Task:
         ExposedPorts={port: {} for port in task.exposed_ports},
         PortBindings=task.port_bindings,
         RestartPolicy=task.restart_policy,
+        HealthCheck=task.health_check,
         ContainerID=task.container_id or "",
         HostPorts={port: [{"HostIp": host[0], "HostPort": host[2]}] for port, host in hosts.items()},
         StartTime=task.start_time or _NO_TIME,
@@ -100,6 +104,8 @@ def _shown(task: Task) -> _Task:
 
 def _stats(task_count: int) -> dict[str, Any]:
     memory, disk = psutil.virtual_memory(), psutil.disk_usage("/")
+    # Cube's scheduler reads the counters of /proc/stat twice. They are whole hundredths of a second.
+    ticks = {name: round(seconds * 100) for name, seconds in psutil.cpu_times()._asdict().items()}
     return {
         "MemStats": {
             "mem_total": memory.total >> 10,
@@ -108,7 +114,12 @@ def _stats(task_count: int) -> dict[str, Any]:
             "used_percent": memory.percent,
         },
         "DiskStats": {"all": disk.total, "used": disk.used, "free": disk.free},
-        "CpuStats": {"cores": psutil.cpu_count(), "used_percent": psutil.cpu_percent(interval=0.1)},
+        "CpuStats": {
+            "id": "cpu",
+            **ticks,
+            "cores": psutil.cpu_count(),
+            "used_percent": psutil.cpu_percent(interval=0.1),
+        },
         "LoadStats": dict(zip(("last1min", "last5min", "last15min"), psutil.getloadavg(), strict=True)),
         "TaskCount": task_count,
     }
@@ -126,6 +137,7 @@ def _error(status: int, message: object) -> Response:
 
 
 def task_app(tasks: Tasks, runner: Containers, token: str) -> Flask:
+    """The API. Every request must carry `token`."""
     app = Flask(__name__, static_folder=None)
     app.url_map.strict_slashes = False
     app.register_error_handler(HTTPException, lambda error: _error(error.code, error.description))

@@ -19,6 +19,8 @@ def _cause(error: Exception) -> str:
 
 
 class Engine:
+    """The Docker engine that the environment names. With `offline`, no image is pulled."""
+
     def __init__(self, *, offline: bool = False) -> None:
         self._offline = offline
         try:
@@ -30,6 +32,8 @@ class Engine:
         """On an error the result still names the container, if one was made."""
         result = DockerResult("start")
         try:
+            if spec.disk:
+                self._check_disk_limits()
             self._ensure_image(spec.image)
             created = self._create(spec, labels)
             result.container_id = created["Id"]
@@ -75,6 +79,12 @@ class Engine:
     def labelled(self, label: str) -> dict[str, dict[str, str]]:
         """The labels of each container, running or not, that has `label`."""
         return {one["Id"]: one["Labels"] for one in self._api.containers(all=True, filters={"label": label})}
+
+    def _check_disk_limits(self) -> None:
+        """A storage driver with no quotas refuses a limit, but the containerd image store ignores it."""
+        driver = dict(self._api.info().get("DriverStatus") or ())
+        if driver.get("driver-type", "").startswith("io.containerd.snapshotter"):
+            raise DropqueueError("this Docker's storage, the containerd image store, cannot limit the disk")
 
     def _ensure_image(self, image: str) -> None:
         try:

@@ -12,7 +12,7 @@ from dropqueue.queue.states import SCHEDULED, STATES
 
 LOOPBACK = "127.0.0.1"
 MAX_SPEC_BYTES = 256 << 10
-_LEAST_BYTES = 6 << 20  # Docker's floor for memory. Below it, the user surely meant megabytes.
+_LEAST_BYTES = 6 << 20  # Docker's floor for memory. A smaller number was surely meant as megabytes.
 
 
 class Spec(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,6 +28,7 @@ class Spec(msgspec.Struct, forbid_unknown_fields=True):
     exposed_ports: list[str] = []  # "80/tcp", each published on a free loopback port
     port_bindings: dict[str, str] = {}  # "80/tcp" to "8080" or "ADDRESS:8080"
     restart_policy: str = ""
+    health_check: str = ""  # a path that Cube's manager asks for; it is only kept, as by Cube's worker
 
     def checked(self) -> bytes:
         """The spec as JSON. Raises if Docker could not be given all of it."""
@@ -71,6 +72,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
 
 class DockerResult(msgspec.Struct):
+    """How one action on a container went."""
+
     action: str  # start, stop or remove
     container_id: str | None = None
     error: str | None = None

@@ -121,3 +121,9 @@ def test_status_shows_the_workers_and_can_wait_for_the_end(queue, spawn, start_w
     assert waiting.wait(30) == 0
     assert "Queue: 0, run: 0, done: 2" in waiting.log
     until(lambda: "0 of 1 slot busy" in dropqueue("status").stdout)
+
+
+def test_task_options_have_variables_of_their_own(redis_server):
+    env = {"DROPQUEUE_ENV": "production", "DROPQUEUE_FORMAT": "html", "DROPQUEUE_TASK_NAME": "web"}
+    dropqueue("task", "run", "image", env=env)
+    assert "image  web" in dropqueue("task", "ls", env=env).stdout

@@ -16,7 +16,16 @@ def test_the_kubernetes_manifest_passes_strict_validation():
         kubernetes_validate.validate(document, "1.34", strict=True) and document["kind"]
         for document in documents
     ]
-    assert kinds == ["Service", "StatefulSet", "Deployment", "Deployment"]
+    assert kinds == [
+        "Service",
+        "StatefulSet",
+        "Deployment",
+        "Deployment",
+        "PersistentVolumeClaim",
+        "Deployment",
+    ]
+    redis_user = documents[1]["spec"]["template"]["spec"]["securityContext"]
+    assert [redis_user[key] for key in ("runAsUser", "runAsGroup", "fsGroup")] == [999] * 3
     with pytest.raises(kubernetes_validate.ValidationError):
         kubernetes_validate.validate(documents[0] | {"sepc": {}}, "1.34", strict=True)
 

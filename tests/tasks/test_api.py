@@ -1,5 +1,6 @@
 import re
 import uuid
+from pathlib import Path
 
 import pytest
 import requests
@@ -30,15 +31,23 @@ def event(**task):
 def test_a_task_lives_and_ends_through_cubes_routes(api, containers):
     task_id = str(uuid.uuid4())
     start = event(ID=task_id, State=1, Image=PYTHON_IMAGE, Cmd=WAIT, ExposedPorts={"80/tcp": {}})
+    start["Task"] |= {"HealthCheck": "/health", "RestartCount": 0}
     created = api("POST", "/tasks", start)
     assert (created.status_code, created.json()["ID"]) == (201, task_id)
     [task] = until(lambda: [one for one in api("GET", "/tasks").json() if one["State"] == 2])
+    assert task["HealthCheck"] == "/health"
     assert task["HostPorts"]["80/tcp"][0]["HostIp"] == "127.0.0.1"
     assert api("GET", f"/tasks/{task_id}").json()["Container"]["Id"] == task["ContainerID"]
 
     stats = api("GET", "/stats").json()
     assert stats.keys() == {"MemStats", "DiskStats", "CpuStats", "LoadStats", "TaskCount"}
     assert stats["TaskCount"] == 1 and 0 < stats["MemStats"]["used_percent"] < 100
+    counters = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+    in_proc = Path("/proc/stat").read_text().split()[1:9]
+    for name, now in zip(counters, map(int, in_proc), strict=True):
+        assert isinstance(stats["CpuStats"][name], int) and stats["CpuStats"][name] == pytest.approx(
+            now, abs=1e4
+        )
 
     again = api("POST", "/tasks", start)
     assert again.status_code == 400 and "from Running to Scheduled" in again.json()["Message"]

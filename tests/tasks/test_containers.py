@@ -90,6 +90,16 @@ def test_a_disk_limit_reaches_docker_or_fails_with_its_reason(tasks, working):
         )
 
 
+def test_a_disk_limit_fails_where_the_containerd_image_store_would_ignore_it(
+    tasks, working, containers, monkeypatch
+):
+    status = {"DriverStatus": [["driver-type", "io.containerd.snapshotter.v1"]]}
+    monkeypatch.setattr(APIClient, "info", lambda _: status)
+    task = ended(tasks, Task(PYTHON_IMAGE, command=["true"], disk=1 << 30))
+    assert (task.state, "containerd image store" in task.error, containers()) == ("Failed", True, [])
+    assert ended(tasks, Task(PYTHON_IMAGE, command=["true"])).state == "Completed"
+
+
 @pytest.mark.parametrize(
     ("status", "state", "error"), [(0, "Completed", None), (3, "Failed", "exit status 3")]
 )
