@@ -11,7 +11,9 @@ from waitress.server import create_server
 from dropqueue.errors import DropqueueError
 
 
-class Server:
+class WebServer:
+    """Serves from the moment it is made. `port` tells which port was taken where 0 was asked for."""
+
     _server: Any
 
     def __init__(self, app: Flask, host: str, port: int) -> None:
@@ -27,7 +29,7 @@ class Server:
         threading.Thread(target=self._run, name="web", daemon=True).start()
 
     def _run(self) -> None:
-        with suppress(OSError):  # `close` pulls the sockets from under it
+        with suppress(OSError):  # raised when `close` closes the sockets that it waits on
             self._server.run()
 
     def close(self) -> None:
@@ -35,5 +37,5 @@ class Server:
         self._server.close()
 
 
-def serve(app: Flask, host: str, port: int) -> Server:
-    return Server(app, host, port)
+def serve(app: Flask, host: str, port: int) -> WebServer:
+    return WebServer(app, host, port)

@@ -82,7 +82,7 @@ def batches(action: str, batch: int | None, output: Path | None, **options: Any)
     elif batch is None:
         raise click.UsageError(f"say which batch: dropqueue batches {action} NUMBER")
     elif action == "export":
-        reporting.Output(None if output else "jsonl", output).write(
+        reporting.Output(None if output else "jsonl", (output,) if output else ()).write(
             *reporting.batch_rows(queue, batch, ReleaseSource.of(options))
         )
     else:

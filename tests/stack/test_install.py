@@ -47,4 +47,4 @@ def test_an_installed_copy_scans(clone, wheel, sites, tmp_path, python, source):
 
 
 def test_the_demo_runs_from_a_fresh_clone(clone):
-    assert "7 jobs: 3 insecure" in run(clone / "scripts/scan", "--demo").stdout
+    assert "8 sites: 4 insecure" in run(clone / "scripts/scan", "--demo").stdout
