@@ -106,25 +106,8 @@ class Output(Settings):
     def _view(self) -> "View":
         from dropqueue.reports.view import View
 
-        if wrong := [text for text in self.where if "=" not in text]:
-            raise DropqueueError(f"--where takes COLUMN=VALUE, not '{wrong[0]}'")
-        return View(
-            where=[
-                (name.strip(), value.strip()) for name, _, value in (t.partition("=") for t in self.where)
-            ],
-            split_by=self.split_by,
-            statuses=parse_statuses(self.status),
-            advisories=_names(self.advisory),
-            modules=_names(self.module),
-            group_by=self.group_by,
-            columns=_names(self.columns),
-            title=self.title,
-            everything=self.all,
-        )
-
-
-def _names(values: Iterable[str]) -> list[str]:
-    return [name.strip() for value in values for name in value.split(",")]
+        names = ("status", "advisory", "module", "where", "columns", "group_by", "split_by", "title", "all")
+        return View.parse(**{name: getattr(self, name) for name in names})
 
 
 def _repeatable(name: str, metavar: str, help: str) -> Any:

@@ -5,11 +5,15 @@ import re
 
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import Risk
-from dropqueue.reports.columns import cell
+from dropqueue.reports.columns import cell, column_key
 from dropqueue.reports.row import Row, advisories_of
 from dropqueue.reports.totals import ACCEPTABLE, own_standing
 
 UNTIL, REASON = "Accepted until", "Reason"
+
+
+def is_about_acceptance(column: str) -> bool:
+    return column_key(column) in (column_key(UNTIL), column_key(REASON))
 
 
 def last_day(row: Row) -> datetime.date | None:

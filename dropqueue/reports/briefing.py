@@ -5,6 +5,7 @@ from typing import NamedTuple
 from dropqueue.drupal.judge.facts import CORE, Advisory
 from dropqueue.drupal.judge.ranges import LOWEST, key_of
 from dropqueue.reports import wording
+from dropqueue.reports.columns import fold
 from dropqueue.reports.report import Report
 from dropqueue.reports.row import Row
 from dropqueue.reports.view import Exposure, exposure, project_of
@@ -27,7 +28,9 @@ class Briefing(NamedTuple):
 def title(report: Report) -> str:
     """For example "Drupal report: Library"."""
     name = report.view.title or ("Drupal report" if report.has_sites else "Job report")
-    whose = ", ".join(value or f"no {column}" for column, value in report.whose)
+    whose = ", ".join(
+        report.spellings.get(fold(value)) or value or f"no {column}" for column, value in report.whose
+    )
     if "{}" in name and whose:
         return name.replace("{}", whose)
     return f"{name}: {whose}" if whose else name
@@ -52,7 +55,8 @@ def briefings(report: Report) -> list[Briefing]:
 def answer_headers(report: Report) -> list[str]:
     """The columns that --advisory and --module add to a list of sites."""
     _, advisories, modules = report.selection
-    return [*(advisory.id for advisory in advisories), *map(wording.project_name, modules)]
+    names = [advisory.id for advisory in advisories] if len(advisories) != 1 else ["Exposure"]
+    return [*names, *map(wording.project_name, modules)]
 
 
 def answers(report: Report, row: Row) -> list[str]:
@@ -71,7 +75,7 @@ def _on_advisory(report: Report, advisory: Advisory) -> Briefing:
     published = advisory.date and f"published {advisory.date}"
     facts = [advisory.risk or wording.UNKNOWN_RISK, published, wording.fixes(advisory), *advisory.cves]
     return Briefing(
-        f"{advisory.id} {wording.advisory_title(advisory)}",
+        f"{advisory.id}: {wording.advisory_title(advisory)}",
         headline + (f", and {maybe:,} more may be" if maybe else ""),
         [fact for fact in facts if fact],
         numbers,
@@ -95,5 +99,5 @@ def _on_module(report: Report, name: str) -> Briefing:
 
 
 def _unseen(sites: int, project: str) -> str:
-    name = wording.project_name(project)
-    return f"{count(sites, 'other Drupal site')} may have {name} unseen, being core only." if sites else ""
+    others, name = count(sites, "other Drupal site"), wording.project_name(project)
+    return f"Modules were not judged for {others}, which may have {name} too." if sites else ""

@@ -22,15 +22,16 @@ def fold(value: str) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _folded_name(name: str) -> str:
+def column_key(name: str) -> str:
+    """The same for names that differ only in letter case or spaces."""
     return fold(name).replace(" ", "")
 
 
 def cell(columns: Mapping[str, str], name: str) -> str:
     """The cell in the column `name`, or an empty string."""
-    wanted = _folded_name(name)
+    wanted = column_key(name)
     for column, value in columns.items():
-        if _folded_name(column) == wanted:
+        if column_key(column) == wanted:
             return value.strip()
     return ""
 
@@ -38,7 +39,7 @@ def cell(columns: Mapping[str, str], name: str) -> str:
 def find_column(name: str, columns: Collection[str]) -> str:
     """The list's own spelling of the column that an option names."""
     for column in columns:
-        if _folded_name(column) == _folded_name(name):
+        if column_key(column) == column_key(name):
             return column
     known = f"it has {', '.join(columns)}" if columns else "it has only the jobs"
     raise DropqueueError(printable(f"the list has no column '{name}'; {known}"))

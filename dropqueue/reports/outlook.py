@@ -8,13 +8,15 @@ from typing import NamedTuple
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.versions import branch_of, major_of, version_key
 from dropqueue.reports import wording
+from dropqueue.reports.columns import cell, fold
 from dropqueue.reports.row import Row, advisories_of
 from dropqueue.reports.totals import Standing, Totals, as_bad_as, standing
 from dropqueue.reports.view import Trend
 
 _EXPOSED = as_bad_as(Standing.MAYBE_UNSUPPORTED)
 _MOST_UPDATES = 5
-_MOST_NAMED = 4
+_MOST_NAMED = 5
+_MOST_GROUPS = 8
 UNKNOWN_BRANCH = "Version unknown"
 _TREND_LINES = (
     (Standing.INSECURE,),
@@ -63,7 +65,10 @@ def trend_lines(days: Trend) -> list[TrendLine]:
 class Outlook:
     """Figures over all of a report's sites."""
 
-    def __init__(self, speakers: Iterable[Row], data: ReleaseData) -> None:
+    def __init__(self, speakers: Iterable[Row], data: ReleaseData, column: str | None = None) -> None:
+        """`column` is the list's column by which `worst_groups` counts."""
+        self.groups: defaultdict[str, Totals] = defaultdict(Totals)
+        self._spellings: dict[str, str] = {}
         self._needs: Counter[frozenset[str]] = Counter()
         self._ending: Counter[tuple[str, str]] = Counter()
         self._examples: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -73,9 +78,12 @@ class Outlook:
         self.ended = self.undated = 0
         now, horizon = today.isoformat(), (today + datetime.timedelta(365)).isoformat()
         for row in speakers:
+            stands, ends = standing(row), row["support_ends"]
+            if column:
+                value = cell(row["columns"], column)
+                self.groups[self._spellings.setdefault(fold(value), value)][stands] += 1
             if row["outcome"] != "drupal":
                 continue
-            stands, ends = standing(row), row["support_ends"]
             known = row["candidates"] or [str(row["major"] or "")]
             self._branches[known[0], known[-1], stands] += 1
             if stands in _EXPOSED:
@@ -87,7 +95,7 @@ class Outlook:
             elif ends <= horizon:
                 self._ending[key := (ends, branch_of(known[0]))] += 1
                 if len(self._examples[key]) < _MOST_NAMED:
-                    self._examples[key].append(row["site"] or "")
+                    self._examples[key].append(row["site"] or row["job"])
 
     @property
     def exposed(self) -> int:
@@ -115,6 +123,10 @@ class Outlook:
         """Within twelve months, the soonest first."""
         return [SupportEnd(*key, sites, self._examples[key]) for key, sites in sorted(self._ending.items())]
 
+    def worst_groups(self) -> list[tuple[str, Totals]]:
+        groups = sorted(self.groups.items(), key=lambda group: [-group[1][name] for name in Standing])
+        return groups[:_MOST_GROUPS]
+
     def branches(self) -> list[tuple[str, Totals]]:
         """Sites by what they run, oldest first. Minors are told apart only where the major has support."""
         bars: defaultdict[str, Totals] = defaultdict(Totals)
@@ -140,7 +152,7 @@ def _needs(row: Row) -> frozenset[str]:
     needs = set()
     for project in filter(advisories_of, row["projects"]):
         name, target = wording.project_name(project["name"]), project["upgrade_to"]
-        needs.add(f"Update {name} to {target}" if target else f"Remove or replace {name}")
+        needs.add(f"Update {name} to {target}" if target else f"Remove {name} or find a fixed release")
     if not row["candidates"]:
         needs.add("Find out the version of core")
     elif target := row["upgrade_to"]:

@@ -47,7 +47,7 @@ class Report:
         self.without_inventory: Counter[str] = Counter()  # by the module that they may have unseen
         self.listed = self.watched = 0
 
-        self.group_names: dict[str, str] = {}  # each folded value as the list first spells it
+        self.spellings: dict[str, str] = {}  # of the values that group or choose, by folded value
         self.kinds: set[str | None] = set()
         self.columns: dict[str, str] = {}  # its keys are the list's columns, in order
         self.last_probe = ""
@@ -72,8 +72,11 @@ class Report:
         for row in rows:
             self.columns.update(row["columns"])
             self.kinds.add(row["kind"])
-            if self.view.where and not self.view.covers(row):
-                continue
+            if self.view.where:
+                if not self.view.covers(row):
+                    continue
+                for name, _ in self.view.where:
+                    self._spell(cell(row["columns"], name))
             self.totals.rows += 1
             self.last_probe = max(self.last_probe, row["finished"] or "")
             number = self._spool.put(row)
@@ -87,8 +90,7 @@ class Report:
         self.watched += times * (row["site"] in self.view.watched)
         group = ""
         if self.view.group_by:
-            value = cell(row["columns"], self.view.group_by)
-            self.group_names.setdefault(group := fold(value), value)
+            group = self._spell(cell(row["columns"], self.view.group_by))
             self.groups[group].add(row, times)
         for advisory in self.selection.advisories:
             self.exposures[advisory.id, exposure(row, advisory)] += times
@@ -100,6 +102,14 @@ class Report:
         listed = self.selection.lists(row)
         self.listed += times * listed
         return group, listed
+
+    def _spell(self, value: str) -> str:
+        """Folds `value`, and remembers how the list spells it: in capitals and small letters, if ever."""
+        folded, plain = fold(value), " ".join(value.split())
+        known = self.spellings.setdefault(folded, plain)
+        if known != plain and (known.islower() or known.isupper()):
+            self.spellings[folded] = min(known, plain, key=lambda text: (text.islower(), text.isupper()))
+        return folded
 
     def _merge(self, site: Site, numbers: list[int]) -> None:
         for row in site.rows:
@@ -167,25 +177,22 @@ class Report:
             yield group, Site(row, [row] if members is None else self._spool.get(members))
 
     def parts(self, column: str) -> Iterator[tuple[str, Iterator[Row]]]:
-        """Each value of `column`, as the list first spells it, with its rows.
+        """Each value of `column`, as the list spells it, with its rows.
 
         An alias whose own cell is empty goes with its site.
         """
-        spelled: dict[str, str] = {}
 
         def keyed() -> Iterator[tuple[str, int]]:
             query = "SELECT own, speaker FROM rows ORDER BY position, number"
             for own, speaker in self._database.execute(query):
                 cells = (cell(self._spool.get(offset)["columns"], column) for offset in (own, speaker))
-                value = " ".join(next(filter(None, cells), "").split())
-                spelled.setdefault(fold(value), value)
-                yield fold(value), own
+                yield self._spell(next(filter(None, cells), "")), own
 
         self._database.execute("CREATE TABLE parts (part, own)")
         self._database.executemany("INSERT INTO parts VALUES (?,?)", keyed())
         found = self._database.execute("SELECT part, own FROM parts ORDER BY part, rowid")
         for part, members in itertools.groupby(found, lambda pair: pair[0]):
-            yield spelled[part], (self._spool.get(own) for _, own in members)
+            yield self.spellings[part], (self._spool.get(own) for _, own in members)
 
     def __enter__(self) -> Self:
         return self

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dropqueue.reports.acceptance import REASON, UNTIL
+from dropqueue.reports.acceptance import is_about_acceptance, last_day
 from dropqueue.reports.columns import cell, fold
 from dropqueue.reports.names import listed_address, site_name
 from dropqueue.reports.row import Row, advisories_of, installation
@@ -176,31 +176,41 @@ def _merge(name: str, rows: dict[int, Row]) -> Iterator[tuple[Site, list[int]]]:
 
 
 def _site(name: str, answers: list[Row] | None, rows: dict[int, Row]) -> tuple[Site, list[int]]:
-    newest = _latest_by_address(rows.values())
-
-    def prominence(number: int) -> tuple[bool, ...]:
-        """The main row is the latest one for the site's own address, or else the first in the list."""
+    def prominence(number: int) -> tuple[int, ...]:
+        """The main row is the first in the list, but one for the site's own address goes before it."""
         row = rows[number]
-        address = listed_address(row["job"])
-        elsewhere = row["redirected_to"] is not None, site_name(address) != site_name(name)
-        return newest[address] is not row, *elsewhere, not _answered(row)
+        elsewhere = site_name(listed_address(row["job"])) != site_name(name)
+        return row["redirected_to"] is not None, elsewhere, not _answered(row), row["id"] or 0
 
-    numbers = sorted(rows, key=lambda number: (prominence(number), rows[number]["id"] or 0))
+    numbers = sorted(rows, key=prominence)
     ordered = [rows[number].copy() for number in numbers]
     for row in ordered:
         row["site"] = name
     main = ordered[0]
-    speaker = (min(answers, key=_vagueness) if answers else main).copy()
+    speaker = (min(answers, key=_vagueness) if answers else max(ordered, key=_age)).copy()
     speaker["job"], speaker["site"], speaker["redirected_to"] = main["job"], name, main["redirected_to"]
-    speaker["columns"] = cells = dict(main["columns"])
+    speaker["columns"] = dict(main["columns"])
     for column, value in (item for row in ordered for item in row["columns"].items()):
-        # An alias that is accepted because it is to be retired must not excuse the site that it leads to.
-        if not (cell(cells, column) or cell({column: value}, UNTIL) or cell({column: value}, REASON)):
-            cells[column] = value
-    covered = set(advisories_of(speaker)) <= set(advisories_of(main)) or speaker["accepted_until"]
-    acceptable = covered and own_standing(speaker) in ACCEPTABLE
-    speaker["accepted_until"] = main["accepted_until"] if acceptable else None
+        if not cell(speaker["columns"], column):
+            speaker["columns"][column] = value
+    _accept(speaker, ordered)
     return Site(speaker, ordered), numbers
+
+
+def _accept(speaker: Row, rows: list[Row]) -> None:
+    """The last row of the list that has an `Accepted until` decides for the site.
+
+    A domain that only redirects there does not, as it may be accepted just because it is to be retired.
+    """
+    own = [row for row in rows if row["redirected_to"] == speaker["redirected_to"]]
+    deciding = max(own, key=lambda row: (last_day(row) is not None, row["id"] or 0))
+    for column in filter(is_about_acceptance, speaker["columns"]):
+        speaker["columns"][column] = cell(deciding["columns"], column)
+    # An advisory that the deciding row did not meet has not been checked against its Reason.
+    met = set(advisories_of(speaker)) <= set(advisories_of(deciding)) or speaker["accepted_until"]
+    speaker["accepted_until"] = (
+        deciding["accepted_until"] if met and own_standing(speaker) in ACCEPTABLE else None
+    )
 
 
 def _vagueness(row: Row) -> tuple[bool, int, int]:

@@ -1,7 +1,7 @@
 """What a reader asks of a report: which rows, in which groups, under which title."""
 
 import datetime
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from dropqueue.drupal.judge.facts import CORE, Advisory
 from dropqueue.drupal.judge.projects import Project
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
+from dropqueue.reports import parse_statuses
 from dropqueue.reports.columns import cell, fold
 from dropqueue.reports.row import Row
 from dropqueue.reports.totals import own_standing, standing
@@ -38,6 +39,33 @@ class View:
     trend: Trend = ()
     watched: Set[str] = frozenset()  # the names of the sites that the trend counts
 
+    @classmethod
+    def parse(
+        cls,
+        *,
+        status: Iterable[str] = (),
+        advisory: Iterable[str] = (),
+        module: Iterable[str] = (),
+        where: Iterable[str] = (),
+        columns: Iterable[str] = (),
+        group_by: str | None = None,
+        split_by: str | None = None,
+        title: str | None = None,
+        all: bool = False,
+    ) -> "View":
+        """From the options of the same names, as they were typed."""
+        return cls(
+            where=list(map(_condition, where)),
+            split_by=split_by,
+            statuses=parse_statuses(status),
+            advisories=_names(advisory),
+            modules=_names(module),
+            group_by=group_by,
+            columns=_names(columns),
+            title=title,
+            everything=all,
+        )
+
     def named_columns(self) -> list[str]:
         names = [*(column for column, _ in self.where), self.split_by, self.group_by, *self.columns]
         return [name for name in names if name]
@@ -46,6 +74,19 @@ class View:
         """Whether, in each column that `where` names, the row has one of the values given."""
         found = {fold(name) for name, value in self.where if fold(cell(row["columns"], name)) == fold(value)}
         return all(fold(name) in found for name, _ in self.where)
+
+
+def _condition(text: str) -> tuple[str, str]:
+    column, equals, value = text.partition("=")
+    if not (equals and column.strip()):
+        raise DropqueueError(f"--where takes COLUMN=VALUE, not '{printable(text)}'")
+    return column.strip(), value.strip()
+
+
+def _names(values: Iterable[str]) -> list[str]:
+    return [
+        name.strip() for value in values for name in value.split(",") if name.strip() or not value.strip()
+    ]
 
 
 class Exposure(StrEnum):

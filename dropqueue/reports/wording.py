@@ -75,7 +75,7 @@ def version(row: Row) -> str:
 
 def risk(row: Row) -> str:
     """The worst risk of a site that is insecure or may be."""
-    return (row["risk"] or UNKNOWN_RISK) if row["worst_case"] == "insecure" else ""
+    return (row["risk"] or "unknown") if row["worst_case"] == "insecure" else ""
 
 
 def behind(row: Row, today: datetime.date) -> str:
@@ -128,7 +128,9 @@ def action(row: Row) -> str:
         if project["upgrade_to"]:
             updates.append(f"{name} to {project['upgrade_to']}")
         else:
-            others.append(f"remove or replace {name}" if project["advisories"] else f"check {name}")
+            others.append(
+                f"remove {name} or find a fixed release" if project["advisories"] else f"check {name}"
+            )
     if "outdated-inventory" in row["doubts"]:
         others.append("renew its inventory")
     return "; ".join([f"update {', '.join(updates)}", *others] if updates else others)
@@ -143,13 +145,12 @@ def gravest_first(names: Iterable[str], data: ReleaseData) -> list[Advisory]:
 
 
 def advisory_title(advisory: Advisory) -> str:
-    """For example "Webform: Cross site scripting"."""
-    project = "Drupal core" if advisory.project == CORE else project_name(advisory.project)
-    return f"{project}: {advisory.title}" if advisory.title else project
+    """For example "Webform - Cross site scripting", or the project alone where no source has a title."""
+    return advisory.title or ("Drupal core" if advisory.project == CORE else project_name(advisory.project))
 
 
 def advisory(name: str, data: ReleaseData) -> str:
-    """For example "SA-CONTRIB-2021-045, critical (Webform: Cross site scripting)"."""
+    """For example "SA-CONTRIB-2021-045, critical (Webform - Cross site scripting)"."""
     if not (found := data.advisories.get(name)):
         return name
     return f"{name}, {found.risk or UNKNOWN_RISK} ({advisory_title(found)})"
@@ -158,7 +159,7 @@ def advisory(name: str, data: ReleaseData) -> str:
 def fixes(advisory: Advisory) -> str:
     if advisory.fixed:
         return f"fixed in {', '.join(advisory.fixed)}"
-    return "fixed versions unknown" if advisory.ranges is None else "no release has a fix"
+    return "no source names a fixed release"
 
 
 def acceptance(row: Row, data: ReleaseData) -> str:

@@ -9,16 +9,16 @@ from markupsafe import Markup
 
 from dropqueue.drupal.judge.facts import Advisory
 from dropqueue.reports import briefing, wording
+from dropqueue.reports.columns import owner_column
 from dropqueue.reports.formats.markup import environment
 from dropqueue.reports.outlook import Outlook
 from dropqueue.reports.report import Report
 from dropqueue.reports.row import Row
 from dropqueue.reports.sites import Site
-from dropqueue.reports.totals import Standing, Totals, standing
+from dropqueue.reports.totals import Standing, standing
 from dropqueue.reports.view import Trend
 
 LONGEST = 20_000  # sites, unless everything is asked for
-_MOST_GROUPS = 8
 _FEW = 30
 
 
@@ -72,15 +72,18 @@ def write(report: Report, out: BinaryIO) -> None:
         return [(one, sure[one.id], possible[one.id]) for one in wording.gravest_first(sure | possible, data)]
 
     briefings = briefing.briefings(report)
+    column = report.grouping_column or owner_column(report.columns)
     limit = None if report.view.everything else LONGEST
     stream = template.stream(
         report=report,
         title=briefing.title(report),
         briefings=briefings,
         stale=briefing.staleness(report),
-        outlook=Outlook(report.speakers(), data) if _wants_overview(report) and not briefings else None,
+        outlook=Outlook(report.speakers(), data, column)
+        if _wants_overview(report) and not briefings
+        else None,
         trend=_trend(report),
-        groups=_worst_groups(report),
+        grouped_by=column,
         items=items(report.worst_first(limit)),
         shown=min(report.listed, limit or report.listed),
         answer_headers=briefing.answer_headers(report),
@@ -95,11 +98,6 @@ def write(report: Report, out: BinaryIO) -> None:
 def _wants_overview(report: Report) -> bool:
     """The owner of a few sites wants the sites themselves first."""
     return report.totals.drupal > (_FEW if report.whose else 0)
-
-
-def _worst_groups(report: Report) -> list[tuple[str, Totals]]:
-    groups = [(report.group_names[name], totals) for name, totals in report.groups.items() if totals.total()]
-    return sorted(groups, key=lambda group: [-group[1][name] for name in Standing])[:_MOST_GROUPS]
 
 
 def _trend(report: Report) -> Trend:

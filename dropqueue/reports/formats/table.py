@@ -25,7 +25,7 @@ def write(report: Report, out: BinaryIO, *, everything: bool) -> None:
         table = _Table(terminal, report, [site.row for _, site in first])
         for group, members in itertools.groupby(itertools.chain(first, sites), key=lambda pair: pair[0]):
             if report.view.group_by:
-                totals, name = report.groups[group], report.group_names[group] or f"No {report.view.group_by}"
+                totals, name = report.groups[group], report.spellings[group] or f"No {report.view.group_by}"
                 terminal.paragraph()
                 terminal.tally(
                     f"{one_line(name)} ({count(totals.total(), report.noun)})", totals.worst_first()
@@ -68,31 +68,31 @@ class _Table:
         self._terminal, self._report = terminal, report
         self._own = [name for name in report.shown_columns() if name != report.grouping_column]
         # The headers, and the words that go before a cell that is moved underneath.
-        labelled = [(one_line(name), f"{one_line(name)}: ") for name in self._own]
-        columns = [(report.noun.capitalize(), ""), ("Version", ""), ("Status", "")]
+        columns = [(report.noun.capitalize(), ""), ("Version", "")]
         columns += [(one_line(name), f"{one_line(name)}: ") for name in briefing.answer_headers(report)]
-        columns += [("Risk", ""), *labelled, ("What to do", ""), ("Checked", ""), ("Behind", "")]
+        columns += [("Status", ""), ("What to do", ""), ("Worst risk", "worst risk: "), ("Checked", "")]
+        columns += [*((one_line(name), f"{one_line(name)}: ") for name in self._own), ("Behind", "")]
         header, self._labels = zip(*columns, strict=True)
 
         lines = [self._cells(row) for row in sample]
         needed = zip(column_widths(lines), column_widths([header]), strict=True)
         longest, *others = [width and max(width, title) for width, title in needed]
         usual = sorted(len(line[0]) for line in lines)[len(lines) * 9 // 10]
-        while len(others) > 2 and terminal.room(others) < usual:
+        while len(others) > header.index("Status", 2) and terminal.room(others) < usual:
             others.pop()
         self._widths = [max(len(header[0]), min(longest, terminal.room(others))), *others]
         shown = [name if width else "" for name, width in zip(header, self._widths, strict=False)]
         terminal.row(shown, self._widths, BOLD)
 
     def _cells(self, row: Row) -> list[str]:
-        report = self._report
-        cells = [row["job"], wording.version(row), standing(row), *briefing.answers(report, row)]
-        cells += [wording.risk(row), *(cell(row["columns"], name) for name in self._own), wording.action(row)]
+        report, today = self._report, self._report.data.today
         # Where no site had its modules judged, the totals say so once for all.
-        cells.append(row["coverage"] or "" if report.totals.modules_checked else "")
-        today = report.data.today
-        unsupported = row["best_case"] == "unsupported" and wording.support(row, today)
-        return [*map(one_line, cells), wording.behind(row, today) or unsupported or ""]
+        checked = row["coverage"] if report.about_modules and not row["modules_checked"] else ""
+        ended = wording.support(row, today) if row["best_case"] == "unsupported" else ""
+        cells = [row["job"], wording.version(row), *briefing.answers(report, row), standing(row)]
+        cells += [wording.action(row), wording.risk(row), checked or ""]
+        cells += [*(cell(row["columns"], name) for name in self._own), wording.behind(row, today) or ended]
+        return list(map(one_line, cells))
 
     def write(self, site: Site) -> None:
         cells, fitting = self._cells(site.row), len(self._widths)

@@ -63,6 +63,12 @@ addEventListener("DOMContentLoaded", () => {
 
   search.addEventListener("input", restart);
   status.addEventListener("change", restart);
+  for (const link of document.querySelectorAll("[data-search]")) {
+    link.addEventListener("click", () => {
+      [search.value, status.value] = [link.dataset.search, ""];
+      restart();
+    });
+  }
   more.addEventListener("click", () => draw((limit += 5 * PAGE)));
   for (const header of headers) header.querySelector("button")?.addEventListener("click", () => sortBy(header));
   for (const tile of tiles) {
