@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dropqueue.batches.monitor import Monitor as Monitor
     from dropqueue.batches.queue import Queue as Queue
     from dropqueue.drupal.detect.probe import probe as probe
     from dropqueue.drupal.finding import Finding as Finding
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from dropqueue.drupal.judge.verdict import judge as judge
     from dropqueue.drupal.probe_runner import Probe as Probe
     from dropqueue.errors import DropqueueError as DropqueueError
+    from dropqueue.queue.adding import Job as Job
     from dropqueue.reports.rows import rows as rows
     from dropqueue.tasks.client import Tasks as Tasks
     from dropqueue.tasks.spec import Task as Task
@@ -23,6 +25,8 @@ _HOMES = {
     "DropqueueError": "errors",
     "Finding": "drupal.finding",
     "Function": "worker",
+    "Job": "queue.adding",
+    "Monitor": "batches.monitor",
     "Probe": "drupal.probe_runner",
     "Queue": "batches.queue",
     "ReleaseData": "drupal.judge.releases",

@@ -14,7 +14,8 @@ from dropqueue.inputs.files import ListFile
 from dropqueue.inputs.layout import SAMPLE_ROWS
 from dropqueue.inputs.notes import Listed, Notes
 from dropqueue.inputs.site_columns import Inventories, with_iso_date
-from dropqueue.text import MAX_JOB_BYTES, count, printable
+from dropqueue.queue.jobs import MAX_JOB_BYTES, job_fault
+from dropqueue.text import count, printable
 
 # A job, the other cells of its row, and its inventory as JSON. `Queue.add` takes these.
 Checked = tuple[str, dict[str, str] | None, str | None]
@@ -94,11 +95,7 @@ def _from_arguments(arguments: Sequence[str], paths: Sequence[str]) -> list[Chec
     jobs: list[Checked] = []
     for number, argument in enumerate(arguments, 1):
         place = f"argument {number}"
-        if not argument:
-            raise DropqueueError(f"{place} is empty")
-        if argument.encode(errors="replace").decode() != argument:
-            raise DropqueueError(f"{place} is not UTF-8 text")
-        _check_length(argument, place)
+        _check(argument, place)
         jobs.append(
             (argument, None, inventories.read(paths[(number - 1) % len(paths)], place) if paths else None)
         )
@@ -116,7 +113,7 @@ def _from_file(file: ListFile, notes: Notes) -> Iterator[Checked]:
     inventories = Inventories(Path() if file.name == "-" else Path(file.name).parent)
     for job, cells, place in chain(first, listed):
         if len(job) > MAX_JOB_BYTES // 4:  # a character takes four bytes at most
-            _check_length(job, place)
+            _check(job, place)
         if not notes.unicode and not job.isascii() and (of_sites or is_address(job)):
             raise DropqueueError(
                 f"{place} has an address with accents, but the file is not Unicode, so its letters are "
@@ -133,9 +130,9 @@ def _from_file(file: ListFile, notes: Notes) -> Iterator[Checked]:
     inventories.check()
 
 
-def _check_length(job: str, place: str) -> None:
-    if len(job.encode(errors="replace")) > MAX_JOB_BYTES:
-        raise DropqueueError(f"{place} is longer than the {MAX_JOB_BYTES:,} bytes that a job may have")
+def _check(job: str, place: str) -> None:
+    if fault := job_fault(job):
+        raise DropqueueError(f"{place} {fault}")
 
 
 def _without_repeats(jobs: Iterable[Checked], notes: Notes) -> Iterator[Checked]:

@@ -7,7 +7,7 @@ import pytest
 
 from dropqueue.errors import DropqueueError
 from dropqueue.inputs import read_jobs
-from dropqueue.text import MAX_JOB_BYTES
+from dropqueue.queue.jobs import MAX_JOB_BYTES
 from tests.inputs.listed import pairs
 
 SITES = ["https://example.org/", "bücher.example", "example.net:8080/shop"]
