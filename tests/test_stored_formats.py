@@ -53,7 +53,7 @@ def test_redis_data_of_format_1_is_read_and_resumed(queue, redis_server):
 def test_a_saved_report_of_format_1_is_read(tmp_path):
     (tmp_path / "old.jsonl").write_text(REPORT_1)
     [row] = json_lines(dropqueue("report", "--from", tmp_path / "old.jsonl", "--format", "jsonl").stdout)
-    assert row == json_lines(REPORT_1)[0]
+    assert row.items() >= (json_lines(REPORT_1)[0] | {"data_date": row["data_date"]}).items()
 
 
 def test_a_saved_report_of_probes_keeps_what_was_seen():

@@ -30,7 +30,7 @@ def _outlook(status: Status) -> str:
     return "" if left is None else f"{status.rate:,.1f} jobs/s, {timedelta(seconds=round(left))} left"
 
 
-def _describe(queue: Queue, status: Status) -> str:
+def describe(queue: Queue, status: Status) -> str:
     """The rate while the list moves; what the jobs are waiting for once that decides when it ends."""
     from dropqueue.pace.waits import Cause, read_waits
 
@@ -58,7 +58,7 @@ def progress(queue: Queue) -> Iterator[Callable[[Status], None]]:
             nonlocal due
             if time.monotonic() >= due:
                 due += _LINE_EVERY
-                log.info("; ".join(filter(None, [str(status.counts), _describe(queue, status)])))
+                log.info("; ".join(filter(None, [str(status.counts), describe(queue, status)])))
 
         yield print_line
         return
@@ -76,7 +76,7 @@ def progress(queue: Queue) -> Iterator[Callable[[Status], None]]:
                 due = time.monotonic() + 0.2
                 done, total = status.counts.done, status.counts.total
                 bar.update(
-                    task, completed=done, total=total, description=_describe(queue, status), refresh=True
+                    task, completed=done, total=total, description=describe(queue, status), refresh=True
                 )
 
         yield draw

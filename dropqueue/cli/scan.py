@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,9 @@ from dropqueue.cli.releases import ReleaseSource, release_options
 from dropqueue.cli.reporting import Output, output_options
 from dropqueue.cli.working import Work, work_options
 from dropqueue.log import log
-from dropqueue.reports import Row, find_column
+
+if TYPE_CHECKING:
+    from dropqueue.reports.row import Row
 
 
 def scan_settings(work: Work) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def scan_settings(work: Work) -> dict[str, Any]:
     return work.keywords() | {name: getattr(work, name) for name in names}
 
 
-def _keeping_copy(rows: Iterable[Row], path: Path) -> Iterator[Row]:
+def _keeping_copy(rows: Iterable["Row"], path: Path) -> Iterator["Row"]:
     from dropqueue.reports.destination import destination
     from dropqueue.reports.formats.saved import pack
 
@@ -50,13 +52,13 @@ def scan(workers: int | None, resume: bool, **options: Any) -> int:
     jobs = None if resume and not (source.arguments or source.file) else source.read()
     # What would spoil the report must fail before the scan, not after it.
     output.check(*source.file)
-    if output.group_by and jobs:
-        find_column(output.group_by, {name: None for _, cells, *_ in jobs for name in cells or ()})
+    if jobs:
+        output.check_columns(jobs.columns)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     with start_scan(jobs, settings, releases.folder, resume=resume, keep=True, may_fork=True) as pool:
         # These are imported only now, while the workers are already probing.
-        from dropqueue.reports.formats.table import SHORT
+        from dropqueue.reports.gates import GateError
         from dropqueue.reports.rows import rows
 
         if jobs:
@@ -67,13 +69,15 @@ def scan(workers: int | None, resume: bool, **options: Any) -> int:
         data = store.collect()
         found = rows(pool.queue.entries(), data)
         # The scan is about to be forgotten, so the rows that a short table leaves out are saved.
-        cut = (
-            pool.queue.counts().total > SHORT
-            and output.format in (None, "table")
-            and not (output.output or output.all)
-        )
+        cut = output.is_cut_short(pool.queue.counts().total)
         copy = new_report_path(releases.folder / "scans") if cut else None
-        status = output.write(_keeping_copy(found, copy) if copy else found, data.date)
+        status: int | GateError
+        try:
+            status = output.write(_keeping_copy(found, copy) if copy else found, data, releases.folder)
+        except GateError as error:  # the report is out, so there is nothing to resume
+            status = error
     if copy:
         log.info(f"To see every row without scanning again: dropqueue report --all --from {copy}")
+    if isinstance(status, GateError):
+        raise status
     return status

@@ -82,6 +82,14 @@ def test_a_table_that_is_cut_short_says_where_the_rest_is(sites):
     assert (done.stdout.count("/site-"), dropqueue(*command).stdout.count("/site-")) == (40, 50)
 
 
+def test_a_gate_that_old_data_cannot_pass_leaves_nothing_to_resume(sites, data_dir):
+    done = dropqueue(
+        "scan", f"{sites.url}/wordpress/", f"{sites.url}/drupal-11.4.5/", "--fail-on", "insecure", status=2
+    )
+    assert "11.4.5" in done.stdout and "--resume" not in done.stderr
+    assert not list((data_dir / "scans").iterdir())
+
+
 def test_a_terminal_gets_a_progress_bar(sites):
     screen, terminal = pty.openpty()
     command = [*DROPQUEUE, "scan", f"{sites.url}/delay-0.5/drupal-7.56/"]
