@@ -6,20 +6,21 @@ import gzip
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from data.clones import Clone
 from demo.server import Response, Server
 from dropqueue.drupal.detect.probe import probe
+from dropqueue.drupal.finding import ProjectType
 from dropqueue.drupal.judge.releases import ReleaseData
-from dropqueue.drupal.judge.verdict import judge, version_text
+from dropqueue.drupal.judge.verdict import Verdict, judge, version_text
 from dropqueue.drupal.versions import within
 
-TARGET_FOUND = 0.97
+# The least share of Drupal pages that must name each kind of extension.
+TARGET_NAMED = {ProjectType.MODULE: 0.78, ProjectType.THEME: 0.95}
 Replies = dict[str, Response]  # by path
 
 
-def replay(replies: Replies, start: str, data: ReleaseData) -> tuple[dict[str, Any], list[str]]:
+def replay(replies: Replies, start: str, data: ReleaseData) -> tuple[Verdict, list[str]]:
     """The row for a site with these replies and no others, and the paths that it was asked for."""
     with Server(lambda request: replies.get(request.path, Response(404))) as server:
         row = judge(probe(server.url + start), data)
@@ -77,6 +78,7 @@ def check_captures(captures: Path, data: ReleaseData) -> bool:
 
 def check_pages(labels: Path, clones: Path, data: ReleaseData) -> bool:
     drupal = found = others = false = wrong = exact = requests = 0
+    named = dict.fromkeys(TARGET_NAMED, 0)
     opened: dict[str, Clone] = {}
     for label in read_table(labels):
         name = label["source_repo"].replace("/", "+")
@@ -91,9 +93,11 @@ def check_pages(labels: Path, clones: Path, data: ReleaseData) -> bool:
             found += row["outcome"] == "drupal"
             exact += bool(row["version"])
             wrong += not agrees(row, label)
+            for kind in named:
+                named[kind] += any(project["type"] == kind for project in row["projects"])
         else:
             others += 1
-            false += row["outcome"] != "not-drupal"
+            false += row["outcome"] != "not-drupal" or bool(row["projects"])
             requests += len(paths)
         if row["outcome"] != label["label"] or not agrees(row, label):
             print(
@@ -101,10 +105,26 @@ def check_pages(labels: Path, clones: Path, data: ReleaseData) -> bool:
             )
     print(f"Drupal pages: {found} of {drupal} found, {exact} exact, {wrong} with a wrong major or version")
     print(f"other pages: {false} of {others} mistaken, {requests / others:.2f} requests each")
-    return found >= TARGET_FOUND * drupal and not false and not wrong
+    for kind, count in named.items():
+        print(f"Drupal pages that name a {kind}: {count} ({count / drupal:.0%})")
+    enough_named = all(named[kind] >= share * drupal for kind, share in TARGET_NAMED.items())
+    return found == drupal and not false and not wrong and enough_named
 
 
-def agrees(row: dict[str, Any], label: dict[str, str]) -> bool:
+def check_modules(captures: Path, data: ReleaseData) -> bool:
+    """Every name taken from a page must be that of a project which was enabled."""
+    strangers = 0
+    for folder in sorted(path.parent for path in captures.glob("*/ENABLED.tsv")):
+        enabled = {(row["project"], row["type"]) for row in read_table(folder / "ENABLED.tsv")}
+        row, _ = replay({"/": read_capture(folder / "front.http")}, "/", data)
+        named = {(project["name"], str(project["type"])) for project in row["projects"]}
+        strangers += len(named - enabled)
+        print(f"{folder.name}: {len(named & enabled)} of {len(enabled)} named", *sorted(named - enabled))
+    print(f"module captures: {strangers} named that were not enabled")
+    return not strangers
+
+
+def agrees(row: Verdict, label: dict[str, str]) -> bool:
     """A major such as "10+" is a lower bound."""
     if label["exact"] and row["candidates"] and label["exact"] not in row["candidates"]:
         return False
@@ -117,14 +137,16 @@ def agrees(row: dict[str, Any], label: dict[str, str]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--captures", type=Path, help="folders, each with INDEX.tsv, VERSION and the replies")
+    parser.add_argument("--modules", type=Path, help="folders, each with ENABLED.tsv and front.http")
     parser.add_argument("--pages", type=Path, help="a table of label, major, exact, source_repo, source_path")
     parser.add_argument("--clones", type=Path, default=Path(), help="has each source_repo, as OWNER+NAME")
     options = parser.parse_args()
-    if not options.captures and not options.pages:
-        parser.error("give --captures, --pages or both")
+    if not (options.captures or options.modules or options.pages):
+        parser.error("give --captures, --modules or --pages")
     data = ReleaseData.bundled()
     met = [
         not options.captures or check_captures(options.captures, data),
+        not options.modules or check_modules(options.modules, data),
         not options.pages or check_pages(options.pages, options.clones, data),
     ]
     sys.exit(0 if all(met) else "A target was missed.")

@@ -6,18 +6,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
 
 from data.clones import Release, find_releases
-from dropqueue.drupal.detect.fingerprints import ABSENT, BUNDLED, Stored, digest
-from dropqueue.drupal.detect.site import MAIN_SCRIPTS
+from dropqueue.drupal.detect.fingerprints import ABSENT, BUNDLED, StoredFingerprints, digest
+from dropqueue.drupal.detect.installation import MAIN_SCRIPTS
 from dropqueue.drupal.versions import NO_END, branch_of, major_of, next_release, version_key
 from dropqueue.fetch import PAGE_LIMIT
 
-# Files kept for each pair of similar releases, so that one denied, deleted or patched file is no loss.
+# Files kept for each pair of releases, so that one denied, deleted or patched file is no loss.
 SPARES = 3
 # No branch has had a release after a year of silence.
 SILENCE = datetime.timedelta(days=365)
@@ -27,6 +27,8 @@ SEASON = datetime.timedelta(days=90)
 
 @dataclass
 class Candidate:
+    """A file that the table could hold."""
+
     path: str
     digests: list[str]  # for each release
     kilobytes: int
@@ -60,35 +62,61 @@ def read_files(releases: list[Release]) -> list[Candidate]:
     return sorted((Candidate(p, digests[p], max(sizes[p]) // 1024 + 1) for p in usable), key=Candidate.rank)
 
 
-def choose_files(files: list[Candidate], versions: list[str]) -> list[Candidate]:
-    """Enough of `files` to tell apart every two releases that all of them can."""
+def choose_files(files: list[Candidate], count: int) -> list[Candidate]:
+    """Enough of `files` to tell each of `count` releases from every other, by files that it has.
+
+    Sets of releases are ints here, with a bit for each.
+    """
+    everyone = (1 << count) - 1
+    holders: dict[str, dict[str, int]] = {file.path: defaultdict(int) for file in files}
+    for file in files:
+        for index, name in enumerate(file.digests):
+            holders[file.path][name] |= 1 << index
     chosen = {file.path for file in files if file.path in MAIN_SCRIPTS}
 
-    def separate(one: int, other: int) -> None:
-        differing = [file for file in files if file.digests[one] != file.digests[other]]
-        differing.sort(key=lambda file: ABSENT in (file.digests[one], file.digests[other]))
-        # A style sheet too, for sites whose scripts are minified.
-        sheets = [file for file in differing if file.path.endswith(".css")]
-        for file in differing[:SPARES] + sheets[:1]:
-            chosen.add(file.path)
-            # A missing file counts only beside one that is served.
-            for index in (one, other):
-                if file.digests[index] == ABSENT:
-                    near = (f.path for f in files if f.folder == file.folder and f.digests[index] != ABSENT)
-                    chosen.add(next(near, file.path))
+    def separate(index: int, among: list[Candidate], times: int) -> None:
+        # Element n holds the releases that more than n of the files so far tell from this one.
+        told = [0] * times
+        own = [file for file in among if file.digests[index] != ABSENT]
+        own.sort(key=lambda file: file.path not in chosen)
+        # A file that both releases have is the better witness: owners delete files, and leave them behind.
+        for by_absence in (False, True):
+            for file in own:
+                absent = holders[file.path][ABSENT]
+                others = (
+                    absent if by_absence else everyone & ~absent & ~holders[file.path][file.digests[index]]
+                )
+                if others & ~told[-1]:
+                    chosen.add(file.path)
+                    if by_absence:
+                        add_neighbours(file, others & ~told[-1])
+                    told = [
+                        more | fewer & others for more, fewer in zip(told, [everyone, *told], strict=False)
+                    ]
 
-    for one, other in pairwise(range(len(versions))):
-        separate(one, other)
-    while True:
-        kept = [file for file in files if file.path in chosen]
-        groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for index in range(len(versions)):
-            groups[tuple(file.digests[index] for file in kept)].append(index)
-        for group in groups.values():
-            for one, other in pairwise(group):
-                separate(one, other)
-        if len(chosen) == len(kept):
-            return kept
+    def add_neighbours(file: Candidate, lacking: int) -> None:
+        """A missing file counts only beside one that is served."""
+        near = [other for other in files if other.folder == file.folder]
+        for other in sorted(near, key=lambda other: other.path not in chosen):
+            if lacking & ~holders[other.path][ABSENT]:
+                chosen.add(other.path)
+                lacking &= holders[other.path][ABSENT]
+
+    # A style sheet too, for sites whose scripts are minified.
+    sheets = [file for file in files if file.path.endswith(".css")]
+    for index in range(count):
+        separate(index, files, SPARES)
+        separate(index, sheets, 1)
+    return [file for file in files if file.path in chosen]
+
+
+def extensions(releases: list[Release]) -> dict[str, str]:
+    """Core's own extensions, each with the first and the last release that has it."""
+    having: dict[str, list[str]] = defaultdict(list)
+    for release in releases:
+        for name in release.extensions():
+            having[name].append(release.version)
+    return {name: f"{having[name][0]} {having[name][-1]}" for name in sorted(having)}
 
 
 def frontier(releases: list[Release]) -> Iterator[tuple[str, str, str]]:
@@ -109,24 +137,29 @@ def frontier(releases: list[Release]) -> Iterator[tuple[str, str, str]]:
     yield releases[-1].version, f"{major_of(releases[-1].version) + 1}.0.0", NO_END
 
 
-def build(releases: list[Release]) -> Stored:
+def build(releases: list[Release]) -> StoredFingerprints:
     versions = [release.version for release in releases]
     files = {}
-    for file in choose_files(read_files(releases), versions):
+    for file in choose_files(read_files(releases), len(releases)):
         before = [ABSENT, *file.digests]
         changes = (f"{index}:{name}" for index, name in enumerate(file.digests) if name != before[index])
         files[file.path] = " ".join([str(file.kilobytes), *changes])
-    date = max(release.date for release in releases)
-    return Stored(date=date, releases=versions, frontier=list(frontier(releases)), files=files)
+    return StoredFingerprints(
+        date=max(release.date for release in releases),
+        releases=versions,
+        frontier=list(frontier(releases)),
+        files=files,
+        extensions=extensions(releases),
+    )
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "clones", type=Path, nargs="+", help="drupal/core, pressflow/7, pantheon-systems/drops-7"
     )
     parser.add_argument("-o", "--output", type=Path, default=BUNDLED)
-    options = parser.parse_args()
+    options = parser.parse_args(argv)
     table = build(list(find_releases(options.clones).values()))
     options.output.write_bytes(msgspec.json.format(msgspec.json.encode(table), indent=1) + b"\n")
     print(f"{len(table.files)} files of {len(table.releases)} releases, up to {table.date}")

@@ -4,7 +4,7 @@ import datetime
 import re
 import subprocess
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,13 @@ from dropqueue.drupal.versions import major_of, version_key
 # Stable releases from Drupal 6 on. Tags of Drupal 7 above 7.103 are vendors' builds.
 _TAG = re.compile(r"(?:pressflow-)?(6\.\d+|7\.(?:\d\d?|10[0-3])|(?:[89]|\d\d)\.\d+\.\d+)")
 _STATIC = re.compile(r"(?:core/)?(?:misc|modules|themes|assets)/[\w./@-]+\.(?:js|css)", re.ASCII)
+_INFO = re.compile(r"(?:core/)?(?:modules|themes|profiles)/(?:[\w/]+/)?(\w+)\.info(?:\.yml)?", re.ASCII)
 _TEST = re.compile(r"/[Tt]ests/")
 
 
 class Clone:
+    """A git repository on disk."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._reader: subprocess.Popen[bytes] | None = None
@@ -55,6 +58,8 @@ class Clone:
 
 @dataclass(frozen=True)
 class Release:
+    """One tag of a clone."""
+
     version: str
     date: datetime.date  # of the tag
     clone: Clone
@@ -70,15 +75,22 @@ class Release:
 
     def static_files(self) -> dict[str, str]:
         """The object id of each script and style sheet that a site serves, by path."""
-        files = {}
+        return {path: blob for path, blob in self._tree((".js", ".css")) if _STATIC.fullmatch(path)}
+
+    def extensions(self) -> set[str]:
+        """The names of its modules, themes and profiles."""
+        found = (_INFO.fullmatch(path) for path, _ in self._tree((".info", ".info.yml")))
+        return {match[1] for match in found if match}
+
+    def _tree(self, endings: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+        """The path and object id of each file of core with one of these endings, but for tests."""
+        new = major_of(self.version) >= 8
         for entry in self.clone.git("ls-tree", "-r", "-z", self.tag).split("\0"):
-            if entry.endswith((".js", ".css")):
+            if entry.endswith(endings):
                 details, name = entry.split("\t", 1)
                 path = self.folder + name
-                in_core = path.startswith("core/") == (major_of(self.version) >= 8)
-                if in_core and _STATIC.fullmatch(path) and not _TEST.search(path):
-                    files[path] = details.split()[2]
-        return files
+                if path.startswith("core/") == new and not _TEST.search(path):
+                    yield path, details.split()[2]
 
 
 def find_releases(paths: Iterable[Path]) -> dict[str, Release]:

@@ -50,7 +50,7 @@ def drupal(releases):
 
 @pytest.fixture
 def scan(table, data):
-    """Probes a site on a loopback server. The row also has the `finding` and the `paths` asked for."""
+    """Probes a site on a loopback server. The row has the `finding` and the `paths` asked for."""
 
     def run(site, start="/", **options):
         reply = site if callable(site) else lambda path: site.get(path, Response(404))

@@ -45,12 +45,20 @@ TABLE_ENDS = datetime.date(2026, 9, 1)
 def _other_files(version, date):
     if version.startswith("7."):
         stated = "7.5" if version == "7.6" else version
-        return {"CHANGELOG.txt": f"\nDrupal {stated}, {date}\n-----\n- Changes.\n\nDrupal 7.0, 2011-01-05\n"}
+        return {
+            "CHANGELOG.txt": f"\nDrupal {stated}, {date}\n-----\n- Changes.\n\nDrupal 7.0, 2011-01-05\n",
+            "modules/node/node.info": "",
+            "modules/system/system.info": "",
+            "themes/bartik/bartik.info": "",
+            "modules/poll/poll.info": "",
+        }
     name = "Drupal 8" if version.startswith("8.") and not version.startswith("8.9") else "Drupal"
     stated = "8.1.4-dev" if version == "8.1.4" else version
     return {
         "CHANGELOG.txt": f"These releases of {name} are released for tests.\n",
         "lib/Drupal.php": f"<?php const VERSION = '{stated}';",
+        "modules/node/node.info.yml": "",
+        "themes/olivero/olivero.info.yml": "",
         "install.php": "<?php",
         "authorize.php": "<?php",
         "modules/node/tests/test.js": f"// {version}",

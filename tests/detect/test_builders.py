@@ -9,7 +9,7 @@ import pytest
 from bench import accuracy as bench_accuracy
 from bench import samples as check_samples
 from data.build_releases import changelog_advisories
-from dropqueue.drupal.detect.fingerprints import Fingerprints, Stored, bundled
+from dropqueue.drupal.detect.fingerprints import Fingerprints, StoredFingerprints, bundled
 from dropqueue.errors import DropqueueError
 from tests.support.helpers import ROOT
 from tests.support.release_sites import answer
@@ -23,11 +23,13 @@ def test_the_table_is_built_the_same_every_time_and_holds_only_paths_and_digests
     assert text == outputs[1].read_bytes()
     assert b"behaviors" not in text
     assert b"/tests/" not in text
-    assert {"misc/drupal.js", "core/misc/drupal.js"} <= set(msgspec.json.decode(text, type=Stored).files)
+    assert {"misc/drupal.js", "core/misc/drupal.js"} <= set(
+        msgspec.json.decode(text, type=StoredFingerprints).files
+    )
 
 
 def test_only_live_branches_are_left_open(table):
-    assert [span for _, span in table.frontier] == [
+    assert [gap.span for gap in table.gaps] == [
         ("7.104", "8"),
         ("10.6.16", "10.7.0"),
         ("10.7.0", "11"),
@@ -40,7 +42,7 @@ def test_only_live_branches_are_left_open(table):
 
 def test_a_table_of_an_unknown_format_is_refused(data):
     with pytest.raises(DropqueueError, match="format 2"):
-        Fingerprints(Stored(format=2, date=data.date, releases=[], frontier=[], files={}))
+        Fingerprints(StoredFingerprints(format=2, date=data.date, releases=[], frontier=[], files={}))
 
 
 def test_the_bundled_release_data_knows_every_fingerprinted_release(data):

@@ -1,24 +1,17 @@
-"""No page or feed makes a parser raise anything but its own error, or take more than linear time."""
-
-import json
-from contextlib import suppress
+"""No page makes the probe raise, or take more than linear time."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demo.server import Response, Server
+from dropqueue.drupal.detect.forwarding import forwards_to
 from dropqueue.drupal.detect.probe import probe
-from dropqueue.drupal.detect.refusals import hidden
+from dropqueue.drupal.detect.refusals import hidden, is_sign_on_page
+from dropqueue.drupal.detect.sightings import sightings
 from dropqueue.drupal.detect.signs import read_page
-from dropqueue.drupal.finding import Finding
-from dropqueue.drupal.judge.advisories import merge_records
-from dropqueue.drupal.judge.feeds import read_history, read_records
-from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.verdict import judge, summary
-from dropqueue.errors import DropqueueError
 from dropqueue.fetch import PAGE_LIMIT, Reply
-from tests.judge.test_feeds import FIX, RELEASES
 from tests.support.helpers import cpu_seconds
 
 MARKUP = [
@@ -49,45 +42,23 @@ MARKUP = [
     ),
     *(b"/core/misc/drupal.js?v=", b"/sites/default/files/", b"/css_", b"10.1.1", b"8.1.4-dev", b"9" * 5000),
     *(b'extend(Drupal.settings, {"basePath":"/', b"\nDrupal 7.5, 2011-07-27", b"/install.php", b"/../"),
+    *(b'"ajaxPageState":{', b"{", b"/modules/", b"/themes/a/", b"<img src=", b"<style>@import ", b"\n"),
+    *(b"location=", b"<frame ", b"<meta ", b"<!-- <", b"?include="),
 ]
 REFRESH = [b"<meta http-equiv=refresh content=", b"0;url=", b"http://[", b"0"]
-XML = [
-    b"<a>",
-    b"</a>",
-    b"<release>",
-    b"<version>",
-    b"9",
-    b"&amp;",
-    b"&a;",
-    b"<![CDATA[",
-    b"\0",
-    b" a='",
-    b"-",
-]
-JSON = [b"[", b'{"a":', b'"', b"9", b"<", b" ", b"||", b"\\ud800", b"null,", b"\xff"]
 
 
 def soup(pieces, size=30):
     return st.lists(st.sampled_from(pieces) | st.binary(max_size=4), max_size=size).map(b"".join)
 
 
-def damaged(document, pieces):
-    return st.builds(
-        lambda start, length, insert: document[:start] + insert + document[start + length :],
-        st.integers(0, len(document)),
-        st.integers(0, 12),
-        soup(pieces, 3),
-    )
-
-
 def examine(body, headers=None, status=200):
     reply = Reply("http://127.0.0.1/a/b", status, headers or {}, body)
     page = read_page(reply)
+    forwards_to(reply, page)
+    is_sign_on_page(reply, page)
+    sightings(page, lambda name: False)
     return page, hidden(reply, page)
-
-
-def read_advisories(text):
-    return merge_records({}, read_records(text)[0])
 
 
 def seconds(parse, text):
@@ -128,61 +99,19 @@ def test_any_site_gives_a_finding_that_can_be_judged(table, data):
         check()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start", [b"", b"<script>", b"<script src=/core/", b"<meta http-equiv=refresh content='"]
 )
 def test_a_page_of_one_piece_repeated_is_read_in_linear_time(start):
     for piece in MARKUP + REFRESH:
-        assert_linear(
-            examine, lambda size, piece=piece: start + piece * (size // len(piece)), PAGE_LIMIT // 2
-        )
+        # Only small pages are searched for scripts and frames that lead elsewhere.
+        for most in (30_000, PAGE_LIMIT // 2):
+            assert_linear(examine, lambda size, piece=piece: start + piece * (size // len(piece)), most)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(soup(MARKUP + REFRESH, 4), soup(MARKUP + REFRESH, 6).filter(bool))
 def test_a_page_of_any_pattern_repeated_is_read_in_linear_time(start, unit):
     assert_linear(examine, lambda size: start + unit * (size // len(unit)), PAGE_LIMIT)
-
-
-@settings(max_examples=300)
-@given(damaged(RELEASES, XML))
-def test_a_damaged_release_feed_is_read_or_refused(text):
-    with suppress(DropqueueError):
-        assert read_history(text).releases
-
-
-@settings(max_examples=300)
-@given(damaged(json.dumps({"vulns": [FIX]}).encode(), JSON))
-def test_damaged_advisories_are_read_or_refused(text):
-    with suppress(DropqueueError):
-        assert all(name.startswith("SA-CORE-") for name in read_advisories(text))
-
-
-@settings(max_examples=100)
-@given(damaged(ReleaseData.bundled().to_json(), JSON))
-def test_damaged_release_data_is_usable_or_refused(text):
-    with suppress(DropqueueError):
-        assert judge(Finding("drupal", releases=("7.56",)), ReleaseData.from_json(text))["version"] == "7.56"
-
-
-@pytest.mark.parametrize(
-    ("parse", "document", "places", "pieces"),
-    [
-        (read_history, RELEASES, (b"<releases>", b"<version>", b"<date>", b"30.0.<"), XML),
-        (
-            read_advisories,
-            json.dumps([FIX]).encode(),
-            (b"[", b'"<30', b'"affected_versions": ', b'"id": "'),
-            JSON,
-        ),
-    ],
-    ids=["releases", "advisories"],
-)
-def test_a_feed_stuffed_with_one_piece_is_read_in_linear_time(parse, document, places, pieces):
-    for place in places:
-        for piece in pieces:
-
-            def stuffed(size, place=place, piece=piece):
-                return document.replace(place, place + piece * (size // len(piece)), 1)
-
-            assert_linear(parse, stuffed, 400_000)

@@ -1,8 +1,6 @@
 """Is it Drupal, and where?"""
 
 import asyncio
-import time
-from email.utils import formatdate
 
 import pytest
 
@@ -10,6 +8,7 @@ from demo.server import Response, Server
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.detect.refusals import MAX_RETRY_AFTER
 
+SCRIPTS = ["/core/misc/drupal.js", "/misc/drupal.js"]
 GENERATOR = '<meta name="Generator" content="Drupal 10 (https://www.drupal.org)">'
 SETTINGS = 'jQuery.extend(Drupal.settings, {"basePath":"\\/"});'
 AGGREGATE = f"/sites/default/files/css/css_{'a' * 43}.css"
@@ -70,9 +69,9 @@ def test_drupal_is_known_by_any_of_its_signs(scan, reply, major):
         '<link rel=icon href="https://other.invalid/sites/default/files/favicon.ico">',
     ],
 )
-def test_a_page_that_only_mentions_drupal_costs_one_request(scan, html):
+def test_a_page_that_only_mentions_drupal_is_not_drupal(scan, html):
     row = scan(lambda path: page(html))
-    assert (row["outcome"], row["paths"]) == ("not-drupal", ["/"])
+    assert (row["outcome"], row["paths"]) == ("not-drupal", ["/", *SCRIPTS])
 
 
 @pytest.mark.parametrize(
@@ -171,14 +170,17 @@ def test_redirects_and_a_meta_refresh_end_in_one_row_with_the_final_url(scan, dr
 )
 def test_a_refresh_that_leads_nowhere_is_not_followed_for_long(scan, html, requests):
     row = scan(lambda path: page(html))
-    assert (row["outcome"], len(row["paths"])) == ("not-drupal", requests)
+    assert (row["outcome"], sum(not path.endswith(".js") for path in row["paths"])) == (
+        "not-drupal",
+        requests,
+    )
 
 
 def test_an_answer_from_another_host_is_marked_as_that_hosts(scan, drupal):
     site = drupal("10.6.14")
     with Server(lambda request: site(request.path)) as other:
         row = scan({"/": redirect(f"http://localhost:{other.port}/")})
-    assert (row["version"], row["redirected_to"], row["paths"]) == ("10.6.14", "localhost", ["/"])
+    assert (row["version"], row["redirected_to"], row["paths"]) == ("10.6.14", "localhost", ["/", *SCRIPTS])
     assert row["evidence"][0].startswith("127.0.0.1 redirects to localhost")
 
 
@@ -191,7 +193,7 @@ def test_an_answer_from_another_host_is_marked_as_that_hosts(scan, drupal):
         (page(GENERATOR, 429, {"Retry-After": "7"}), "blocked", 7),
         (page("", 429, {"Retry-After": "86400"}), "blocked", MAX_RETRY_AFTER),
         (
-            page("", 429, {"Retry-After": formatdate(time.time() + 9999, usegmt=True)}),
+            page("", 429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}),
             "blocked",
             MAX_RETRY_AFTER,
         ),
@@ -209,7 +211,8 @@ def test_an_answer_from_another_host_is_marked_as_that_hosts(scan, drupal):
 )
 def test_a_site_that_hides_or_fails_is_never_called_not_drupal(scan, reply, outcome, wait):
     row = scan({"/": reply})
-    assert (row["outcome"], row["finding"].retry_after, row["paths"]) == (outcome, wait, ["/"])
+    assert (row["outcome"], row["finding"].retry_after) == (outcome, wait)
+    assert row["paths"] == (["/", *SCRIPTS] if wait is None else ["/"])
     assert bool(row["error"]) == (outcome != "not-drupal")
 
 

@@ -9,8 +9,8 @@ import pytest
 import demo_sites
 from demo.faults import reset
 from demo.server import Response
+from dropqueue.drupal.detect.installation import MAX_REQUESTS
 from dropqueue.drupal.detect.probe import probe
-from dropqueue.drupal.detect.site import MAX_REQUESTS
 from dropqueue.drupal.judge.verdict import judge, version_text
 from tests.detect.history import CORE, SEVEN
 
@@ -93,13 +93,13 @@ def test_a_new_minor_of_the_earlier_major_is_not_mistaken_for_the_source_of_its_
 def test_a_major_that_the_table_lacks_is_reported_as_stated(scan, drupal):
     row = scan({"/": drupal("12.0.0")("/")})
     assert (row["major"], row["candidates"], row["or_newer"], row["status"]) == (12, [], True, "uncertain")
-    assert not files_of(row)
+    assert row["finding"].unseen == (("12.0.0", "13"),)
 
 
 @pytest.mark.parametrize("version", ["11.4.9", "11.5.0-rc1", "11.4.6-dev", "11.0-dev"])
-def test_a_version_on_the_page_is_taken_as_stated_with_no_further_request(scan, drupal, version):
+def test_a_version_on_the_page_is_reported_though_the_table_lacks_it(scan, drupal, version):
     row = scan({"/": with_scripts(drupal("11.4.5")("/"), f"/core/misc/ajax.js?v={version}")})
-    assert (row["version"], row["paths"]) == (version, ["/"])
+    assert (row["version"], row["basis"]) == (version, "stated")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_page_that_contradicts_itself_is_not_believed(scan, drupal):
     front = with_scripts(drupal("10.6.14")("/"), "/core/misc/ajax.js?v=9.5.11")
     assert scan(drupal("10.6.14", {"/": front}))["version"] == "10.6.14"
     row = scan(drupal("10.6.14", {"/": front}, hardened=True))
-    assert row["candidates"] == ["9.5.11", "10.6.14"]
+    assert row["candidates"] == ["10.6.14"]
     assert "conflict" in row["said"]
 
 
@@ -132,7 +132,8 @@ def test_a_false_generator_gives_way_to_the_files(scan, drupal):
 
 
 def test_a_release_tagged_as_a_snapshot_may_be_either(scan, drupal):
-    assert scan(drupal("8.1.4"))["candidates"] == ["8.1.4-dev", "8.1.4"]
+    site = {path: drupal("8.1.4")(path) for path in ("/", "/core/authorize.php")}
+    assert scan(site)["candidates"] == ["8.1.4-dev", "8.1.4"]
 
 
 def test_a_distributions_own_version_is_not_taken_for_cores(scan, drupal):
@@ -143,7 +144,7 @@ def test_a_distributions_own_version_is_not_taken_for_cores(scan, drupal):
 
 def test_the_authorize_page_stands_in_for_a_deleted_installer(scan, drupal):
     row = scan(drupal("11.4.6", {"/core/install.php": Response(404)}))
-    assert (row["version"], files_of(row)) == ("11.4.6", [])
+    assert (row["version"], row["paths"][-1]) == ("11.4.6", "/core/authorize.php")
 
 
 @pytest.mark.parametrize(
@@ -251,10 +252,11 @@ def test_a_site_that_starts_to_throttle_is_left_alone(scan, drupal):
     assert (row["major"], len(row["paths"])) == (7, 2)
 
 
-def test_redirects_count_towards_the_limit_on_requests(scan, drupal):
+def test_a_site_whose_files_all_redirect_in_a_loop_is_soon_given_up(scan, drupal):
     front = Response(200, b"", {"X-Drupal-Cache": "HIT"})
     row = scan(lambda path: front if path == "/" else Response(302, headers={"Location": path}))
-    assert (row["outcome"], len(row["paths"])) == ("drupal", MAX_REQUESTS)
+    assert row["outcome"] == "drupal"
+    assert len(row["paths"]) < MAX_REQUESTS
 
 
 def test_the_demo_sites_come_out_exact_with_the_bundled_table_from_many_threads():

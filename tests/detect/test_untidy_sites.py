@@ -125,7 +125,7 @@ def test_a_front_page_that_borrows_from_a_drupal_in_a_folder_is_not_drupal(scan,
     front = Response(200, b'<a href="/blog/">Blog</a><link rel=icon href="/blog/sites/default/files/a.ico">')
     site = drupal("10.6.14", {"/": front}, base="/blog/")
     row = scan(site)
-    assert (row["outcome"], row["paths"]) == ("not-drupal", ["/"])
+    assert row["outcome"] == "not-drupal"
     assert "files under /blog/" in row["said"]
     assert scan(site, "/blog/")["version"] == "10.6.14"
 

@@ -1,11 +1,11 @@
-"""Real releases as owners keep them: patched, half updated, pruned, behind a CDN. For bench_accuracy.py.
+"""Real releases as owners keep them: patched, half updated, pruned, behind a CDN. For bench.accuracy.
 
 Each kind of site is a function that yields, for one release, the sites of that kind that run it.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from data.clones import Release
 from demo.server import Response
@@ -14,11 +14,13 @@ from tests.support.release_sites import answer
 
 Site = Callable[[str], Response]  # from a path without its first slash
 _STATIC = (".js", ".css")
-_files = cache(Release.static_files)
+static_files = cache(Release.static_files)
 
 
 @dataclass
 class Case:
+    """One release, with what is needed to make untidy sites of it."""
+
     release: Release
     earlier: list[Release]  # nearest first
     later: list[Release]  # of the same major, nearest first
@@ -36,17 +38,23 @@ class Case:
         same = [release for release in self.earlier if major_of(release.version) == self.major]
         return [same[step - 1] for step in steps if step <= len(same)]
 
+    def others(self, *steps: int) -> list[Release]:
+        """The releases that many steps before it, and the next of its major."""
+        return [self.earlier[step - 1] for step in steps if step <= len(self.earlier)] + self.later[:1]
+
     def swapped(self, path: str, sources: list[Release]) -> Iterator[Site]:
-        own = _files(self.release).get(path)
-        source = next((other for other in sources if _files(other).get(path, own) != own), None)
+        own = static_files(self.release).get(path)
+        source = next((other for other in sources if static_files(other).get(path, own) != own), None)
         if own and source:
             yield self.site(True, **{path: answer(source, path)})
 
 
 def could_tell(site: Site, release: Release, named: list[Release]) -> bool:
     """Whether `site` serves a file as `release` has it, and as none of the `named` releases do."""
-    for path, blob in _files(release).items():
-        if all(_files(other).get(path) != blob for other in named) and site(path).body == release.read(path):
+    for path, blob in static_files(release).items():
+        if all(static_files(other).get(path) != blob for other in named) and site(path) == answer(
+            release, path
+        ):
             return True
     return False
 
@@ -80,7 +88,7 @@ def one_file_not_updated(case: Case) -> Iterator[Site]:
 
 def one_file_deleted(case: Case) -> Iterator[Site]:
     for path in case.asked:
-        if path in _files(case.release):
+        if path in static_files(case.release):
             yield case.site(True, **{path: Response(404)})
 
 
@@ -135,6 +143,54 @@ def scripts_of_another_site(case: Case) -> Iterator[Site]:
         yield _front(case, True, f'<link rel="stylesheet" href="{sheet}">')
 
 
+def stale_page(case: Case) -> Iterator[Site]:
+    """The front page of another release, which states its version, with and without a word of the cache."""
+    for other in case.others(1, 5, 40) if case.major >= 7 else ():
+        if major_of(other.version) >= 7:
+            front = answer(other, "")
+            script = f"{'core/' if major_of(other.version) >= 8 else ''}misc/ajax.js?v={other.version}"
+            front = replace(front, body=front.body + f'<script src="/{script}"></script>'.encode())
+            for hardened in (False, True):
+                yield case.site(hardened, **{"": front})
+            yield case.site(True, **{"": replace(front, headers={**front.headers, "Age": "9000"})})
+
+
+def stale_authorize_page(case: Case) -> Iterator[Site]:
+    """After a deploy or a rollback with no cache rebuild, on a site that has deleted install.php."""
+    for other in case.others(1, 5, 40) if case.major >= 8 else ():
+        if major_of(other.version) >= 8:
+            stale = answer(other, "core/authorize.php")
+            yield case.site(False, **{"core/install.php": Response(404), "core/authorize.php": stale})
+
+
+def misleading_weak_sign(case: Case) -> Iterator[Site]:
+    """A page whose only hint at the version is a sign of another era."""
+    sheets = "/sites/default/files/css/css_"
+    for era, link in (
+        (range(6, 7), f"{sheets}{'0f' * 16}.css"),
+        (range(7, 99), f"{sheets}{'a' * 43}.css"),
+        (range(10, 99), f"{sheets}{'a' * 43}.css?delta=0&include=a"),
+        (range(6, 8), "/modules/system/system.css"),
+        (range(8, 99), "/core/themes/stable/css/a.css"),
+    ):
+        if case.major not in era:
+            front = Response(
+                200, f'<link rel="stylesheet" href="{link}">'.encode(), {"X-Drupal-Cache": "HIT"}
+            )
+            yield case.site(True, **{"": front})
+
+
+def soft_404(case: Case) -> Iterator[Site]:
+    """The front page, a redirect or a line of text stands in for every missing file."""
+    site = case.site()
+    for stand_in in (site(""), Response(302, headers={"Location": "/"}), Response(200, b"No such file.")):
+        yield partial(_standing_in, site, stand_in)
+
+
+def _standing_in(site: Site, stand_in: Response, path: str) -> Response:
+    return reply if (reply := site(path)).status != 404 else stand_in
+
+
 KINDS = (
     one_file_backported,
     one_file_not_updated,
@@ -146,4 +202,8 @@ KINDS = (
     old_changelog_and_minified_files,
     generator_of_another_major,
     scripts_of_another_site,
+    stale_page,
+    stale_authorize_page,
+    misleading_weak_sign,
+    soft_404,
 )

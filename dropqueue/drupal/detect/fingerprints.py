@@ -1,21 +1,22 @@
 """The digests of Drupal's scripts and style sheets in every release, and which file to ask for next.
 
-A set of releases is an int, with one bit for each release in the table's order.
+A set of releases is an int, with one bit for each release, oldest first. Each range of releases that the
+table does not reach has a bit too, so that "newer than we know" is weighed like any other answer.
 """
 
 import datetime
 import hashlib
 import re
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from dropqueue.drupal.versions import branch_of, next_release, within
+from dropqueue.drupal.versions import NO_END, branch_of, major_of, next_release, version_key, within
 from dropqueue.errors import DropqueueError
 
 FORMAT = 1
@@ -24,8 +25,18 @@ ABSENT = "-"
 # Packages up to 7.0 were made by CVS, which wrote a revision and a date into each file's first line.
 _CVS_KEYWORD = re.compile(rb"\$Id:[^$\n]{0,200}\$")
 
+# A range of releases: the first, and the first beyond it.
+Span = tuple[str, str]
+ANY = ("0", NO_END)
+OLD = ("0", "8")  # before core moved into core/
+NEW = ("8", NO_END)
+# The bit for Drupal 5 and earlier, which have no fingerprints.
+ANCIENT = 1
 
-class Stored(msgspec.Struct, kw_only=True):
+
+class StoredFingerprints(msgspec.Struct, kw_only=True):
+    """The table as it is kept in fingerprints.json."""
+
     format: int = FORMAT
     date: datetime.date  # of the newest release
     releases: list[str]  # oldest first
@@ -33,6 +44,8 @@ class Stored(msgspec.Struct, kw_only=True):
     frontier: list[tuple[str, str, str]]
     # By path, best first: the size in kB, then "INDEX:DIGEST" for each release at which the file changes.
     files: dict[str, str]
+    # Core's own modules, themes and profiles, each with the first and the last release that has it.
+    extensions: dict[str, str] = {}
 
 
 def digest(content: bytes) -> str:
@@ -51,56 +64,119 @@ def at_least(releases: int) -> int:
     return -(releases & -releases)
 
 
+def overlap(one: Span, other: Span) -> Span | None:
+    first, below = max(one[0], other[0], key=version_key), min(one[1], other[1], key=version_key)
+    return (first, below) if version_key(first) < version_key(below) else None
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class File:
+    """One script or style sheet of core, through all releases."""
+
     path: str
+    layout: Span  # NEW for a file in core/, or else OLD
     folder: str
     kind: str  # .js or .css
     kilobytes: int
     variants: dict[str, int]  # the releases that have each digest
     present: int
+    # The later releases that no longer have it. Copying one of them over a site leaves the file behind.
+    removed: int
 
-    def alike(self, releases: int) -> int:
-        """Every release whose copy is the same as that of one of `releases`."""
-        return sum(holders for holders in self.variants.values() if holders & releases)
+    def leaves(self, leaders: int, contenders: int) -> int:
+        """How many pairs of a leader and a contender the file cannot tell apart."""
+        pairs = (leaders & ~self.present).bit_count() * (contenders & ~self.present).bit_count()
+        for holders in self.variants.values():
+            if holding := holders & leaders:
+                pairs += holding.bit_count() * ((holders | self.removed) & contenders).bit_count()
+        return pairs
+
+    def tells(self, leaders: int, contenders: int) -> bool:
+        """Whether asking for it may count against one of the contenders."""
+        return self.leaves(leaders, contenders) < leaders.bit_count() * contenders.bit_count()
+
+
+class Gap(NamedTuple):
+    """Releases that may have come out since the table was built. They are taken to have `newest`'s files."""
+
+    bit: int
+    newest: int
+    span: Span
 
 
 class Fingerprints:
-    def __init__(self, stored: Stored) -> None:
+    """The table, with the questions that a probe asks of it."""
+
+    def __init__(self, stored: StoredFingerprints) -> None:
         if stored.format != FORMAT:
             raise DropqueueError(
                 f"the fingerprints have format {stored.format}; this dropqueue reads {FORMAT}"
             )
         self.releases = stored.releases
-        self.bits = {version: 1 << index for index, version in enumerate(stored.releases)}
-        self.frontier = [(self.bits[newest], (first, below)) for newest, first, below in stored.frontier]
+        self.bits: dict[str, int] = {}
+        self.gaps: list[Gap] = []
+        bit = ANCIENT
+        for version in stored.releases:
+            self.bits[version] = bit = bit << 1
+            for newest, first, below in stored.frontier:
+                if newest == version:
+                    bit <<= 1
+                    self.gaps.append(Gap(bit, self.bits[version], (first, below)))
+        self.everything = (bit << 1) - 1
+        self.known = sum(self.bits.values())
+
+        # Sites on one release take the same steps, so each answer is worked out once.
+        self.between = lru_cache(256)(self._between)
+        self.nearest = lru_cache(1024)(self._nearest)
+        self.runs = lru_cache(1024)(self._runs)
+        self.best_file = lru_cache(4096)(self._best_file)
+        self.neighbour = lru_cache(256)(self._neighbour)
+        self.stands_alone = lru_cache(1024)(self._stands_alone)
+
         # The releases of branches that may still get more.
         self.recent = 0
         for newest, _, _ in stored.frontier:
-            self.recent |= self._between(branch_of(newest), next_release(newest))
+            self.recent |= self.between(branch_of(newest), next_release(newest))
         self.files = {path: self._file(path, line) for path, line in stored.files.items()}
-        # Sites on one release take the same steps, so each answer is worked out once.
-        self.between = lru_cache(256)(self._between)
-        self.runs = lru_cache(1024)(self._runs)
-        self.best_split = lru_cache(2048)(self._best_split)
-        self.best_check = lru_cache(2048)(self._best_check)
-        self.neighbour = lru_cache(256)(self._neighbour)
+        self.extensions = {name: self._life(*ends.split()) for name, ends in stored.extensions.items()}
 
     def _file(self, path: str, line: str) -> File:
         kilobytes, *changes = line.split()
         variants: dict[str, int] = {}
-        end = 1 << len(self.releases)
+        end = self.everything + 1
         for change in reversed(changes):
             index, _, name = change.partition(":")
-            start = 1 << int(index)
+            start = self.bits[self.releases[int(index)]]
             if name != ABSENT:
                 variants[name] = variants.get(name, 0) | end - start
             end = start
+        present = sum(variants.values())
+        layout = NEW if path.startswith("core/") else OLD
+        removed = after(present) & self.between(*layout)
         folder, kind = path.rpartition("/")[0], path[path.rindex(".") :]
-        return File(path, folder, kind, int(kilobytes), variants, sum(variants.values()))
+        return File(path, layout, folder, kind, int(kilobytes), variants, present, removed)
+
+    def _life(self, first: str, last: str) -> int:
+        gaps = sum(gap.bit for gap in self.gaps if gap.newest == self.bits[last])
+        return at_least(self.bits[first]) & ~after(self.bits[last]) | gaps
 
     def _between(self, first: str, below: str) -> int:
-        return sum(bit for version, bit in self.bits.items() if within(version, first, below))
+        releases = sum(bit for version, bit in self.bits.items() if within(version, first, below))
+        gaps = sum(gap.bit for gap in self.gaps if overlap(gap.span, (first, below)))
+        return releases | gaps | (ANCIENT if major_of(first) < 6 else 0)
+
+    def _nearest(self, version: str) -> int:
+        """The release itself, or what stands in for one that the table lacks: its gap or its neighbours."""
+        if version in self.bits:
+            return self.bits[version]
+        if major_of(version) < 6:
+            return ANCIENT
+        for gap in self.gaps:
+            if within(version, *gap.span):
+                return gap.bit
+        same = [other for other in self.releases if major_of(other) == major_of(version)]
+        earlier = sum(version_key(other) < version_key(version) for other in same)
+        return sum(self.bits[other] for other in same[max(earlier - 1, 0) : earlier + 1])
 
     def _runs(self, releases: int) -> tuple[str, ...]:
         """`releases` as a Finding keeps them."""
@@ -112,50 +188,41 @@ class Fingerprints:
         return tuple(runs)
 
     def describe(self, releases: int) -> str:
-        first = self.releases[(releases & -releases).bit_length() - 1]
-        last = self.releases[releases.bit_length() - 1]
+        runs = self.runs(releases)
+        first, last = runs[0].partition("..")[0], runs[-1].rpartition("..")[2]
         return first if first == last else f"{first} to {last}"
 
-    def _usable(self, avoid: frozenset[str]) -> Iterator[File]:
-        return (file for file in self.files.values() if avoid.isdisjoint((file.path, file.folder, file.kind)))
+    def _best_file(self, leaders: int, contenders: int, avoid: frozenset[object]) -> File | None:
+        """The file that best tells `leaders` from each other and from the other contenders, if any does.
 
-    def _best_split(self, releases: int, avoid: frozenset[str]) -> File | None:
-        """The file that is expected to leave the fewest of `releases`; None if no file tells any apart.
-
-        A file that all of them have comes first: a 404 says little, and a file left behind by an update lies.
+        A file that every leader has comes first, since a 404 says little and may add a row to the site's log.
         """
-        total = releases.bit_count()
         best, lowest = None, (3, 0.0)
-        for file in self._usable(avoid):
-            lacking = releases & ~file.present
-            if lacking == releases or (lacking and lowest[0] == 0):
+        for file in self.files.values():
+            lacking = leaders & ~file.present
+            traits = (file.path, file.layout, file.folder, file.kind)
+            if (lacking and lowest[0] == 0) or not avoid.isdisjoint(traits):
                 continue
-            left = lacking.bit_count() ** 2
-            for holders in file.variants.values():
-                left += (holders & releases).bit_count() ** 2
-            if left < total**2:
+            if file.tells(leaders, contenders):
                 rank = 0 if not lacking else 1 if self.neighbour(file.folder, lacking) else 2
-                cost = (rank, left * (1 + file.kilobytes / 400))
+                cost = (rank, file.leaves(leaders, contenders) * (1 + file.kilobytes / 400))
                 if cost < lowest:
                     best, lowest = file, cost
-        return best
-
-    def _best_check(self, releases: int, rivals: int, avoid: frozenset[str]) -> File | None:
-        """The file that tells the most `rivals` from `releases`, all of which have it or else lack it."""
-        best, highest = None, (False, 0.0)
-        for file in self._usable(avoid):
-            having = file.present & releases
-            told = rivals & (~file.alike(releases) if having else file.present)
-            if told and having in (0, releases):
-                worth = (bool(having), told.bit_count() / (1 + file.kilobytes / 400))
-                if worth > highest:
-                    best, highest = file, worth
         return best
 
     def _neighbour(self, folder: str, releases: int) -> File | None:
         """A file of `folder` that all `releases` have."""
         found = (f for f in self.files.values() if f.folder == folder and f.present & releases == releases)
         return min(found, key=lambda file: file.kilobytes, default=None)
+
+    def _stands_alone(self, releases: int) -> bool:
+        """Whether this is one release, and the files that it has tell it from every other."""
+        alike = self.everything
+        for file in self.files.values():
+            for holders in file.variants.values():
+                if holders & releases == releases:
+                    alike &= holders | file.removed
+        return alike.bit_count() == 1
 
 
 _loading = threading.Lock()
@@ -168,4 +235,4 @@ def bundled() -> Fingerprints:
 
 @cache
 def _load() -> Fingerprints:
-    return Fingerprints(msgspec.json.decode(BUNDLED.read_bytes(), type=Stored))
+    return Fingerprints(msgspec.json.decode(BUNDLED.read_bytes(), type=StoredFingerprints))

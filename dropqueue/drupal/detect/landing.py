@@ -1,87 +1,221 @@
-"""Follows a listed address to the page that a visitor would see."""
+"""Follows a listed address as a browser would, and finds the Drupal that it stands for, if there is one."""
 
-from dataclasses import replace
-from urllib.parse import quote, urlsplit
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from dropqueue.drupal.detect import statements
+from dropqueue.drupal.detect import installer
+from dropqueue.drupal.detect.forwarding import forwards_to
+from dropqueue.drupal.detect.installation import Installation, SiteKey, is_installer, site_key
+from dropqueue.drupal.detect.refusals import Interruption, is_sign_on_address, is_sign_on_page, wall
 from dropqueue.drupal.detect.signs import Page, read_page
-from dropqueue.drupal.detect.site import Site, installer_base, is_file, not_installer
-from dropqueue.fetch import Address, FetchError, Reply, Visit
+from dropqueue.fetch import FetchError, Reply, Visit
 
-_MAX_REFRESHES = 3
+# Steps to another site, or by a page's own markup. Redirects within a site have fetch's limit.
+_MAX_STEPS = 8
+_MAX_FORWARDS = 3
 _MAX_BASE_GUESSES = 2
 
 
-def without_installer(address: Address) -> Address:
-    """A listed install.php stands for its site."""
-    base = installer_base(address.targets[0].path)
-    if base is None:
-        return address
-    path = quote(base, errors="replace")
-    return replace(address, targets=tuple(target._replace(path=path) for target in address.targets))
+class Hop(NamedTuple):
+    """One reply on the way, and its signs."""
+
+    reply: Reply
+    page: Page
+
+    @property
+    def path(self) -> str:
+        return urlsplit(self.reply.url).path
 
 
-def land(visit: Visit, evidence: list[str]) -> tuple[Reply, Page, Site]:
-    reply = visit.open(allow=not_installer)
-    page = read_page(reply)
-    for _ in range(_MAX_REFRESHES):
-        if reply.location or page.is_drupal or not page.refresh or page.refresh == reply.url:
-            break
-        if not not_installer(page.refresh):
-            reply = replace(reply, location=page.refresh)
-            break
-        reply = visit.get(page.refresh, allow=not_installer)
-        page = read_page(reply)
-    if reply.location:
-        return _at_installer(visit, reply, reply.location, evidence)
-    return reply, page, _site_of(visit, page)
+@dataclass
+class Landing:
+    """The reply that the answer is about. It has an installation only if that is Drupal."""
+
+    reply: Reply
+    page: Page
+    installation: Installation | None = None
+    # Where nothing shows the installation's folder: the page's own, so that no two sites are taken for one.
+    folder: str | None = None
+    sign_on: str | None = None  # the host of a sign-on page that hides the site
 
 
-def _site_of(visit: Visit, page: Page) -> Site:
-    if page.base or not page.is_drupal:
-        return Site(visit, page.url, page.base or "/")
-    # The page names none of Drupal's files. A folder in its address may be the base, a language or a section.
-    folders = urlsplit(page.url).path.split("/")[1:-1]
-    for depth in range(min(len(folders), _MAX_BASE_GUESSES), 0, -1):
-        site = Site(visit, page.url, "/".join(["", *folders[:depth], ""]))
-        if site.main_script():
-            return site
-    return Site(visit, page.url, "/")
+class Journey:
+    """One walk from a listed address. It leaves a site only after finding that the site is not Drupal."""
+
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+        self._installations: dict[str, Installation] = {}
+        self.notes: list[str] = []
+        # A transient fault that kept us from seeing whether a folder holds Drupal.
+        self.interruption: Interruption | None = None
+
+    def land(self, url: str, first: Callable[..., Reply | None]) -> Landing | None:
+        """`first` opens the listed address, `url`. None if it has nothing to open."""
+        site, request, forwards = site_key(url), first, 0
+        hops: list[Hop] = []  # on the current site
+        left: dict[SiteKey, Hop] = {}  # the last hop on each earlier site
+        signing_on = False
+        for _ in range(_MAX_STEPS):
+            try:
+                reply = request(allow=partial(_stays_on, site))
+            except FetchError as error:
+                hops += (Hop(each, read_page(each)) for each in error.redirects)
+                if hops and not signing_on and (landing := self._drupal_among(hops, seen=False)):
+                    self.notes.append(f"where the site sends its visitors: {error}")
+                    return landing
+                raise
+            if reply is None:
+                return None
+            hops += (Hop(each, read_page(each)) for each in (*reply.redirects, reply))
+            page, target = hops[-1].page, reply.location
+            if not target and not page.is_drupal and forwards < _MAX_FORWARDS:
+                target = forwards_to(reply, page)
+                target = None if target and wall(reply, page) else target
+                forwards += 1
+            if not target:
+                return self._arrive(hops, list(left.values()), signing_on)
+            if is_installer(target):
+                return self._at_installer(replace(reply, location=target), target)
+
+            request, next_site = partial(self._visit.get, target), site_key(target)
+            if next_site != site:
+                if not signing_on and (landing := self._drupal_among(hops, seen=False)):
+                    self.notes.append(f"the site sends its visitors to {urlsplit(target).netloc}")
+                    return landing
+                if not signing_on:
+                    left[site] = hops[-1]
+                # A service that finds nobody signed on may send the visitor straight back.
+                signing_on = next_site not in left and (signing_on or is_sign_on_address(target))
+                site, hops = next_site, []
+        raise FetchError("the site redirects in a loop, or through too many sites")
+
+    def _arrive(self, hops: list[Hop], left: list[Hop], signing_on: bool) -> Landing:
+        reply, page = hops[-1]
+        if not signing_on and (landing := self._drupal_among(hops, seen=True)):
+            return landing
+        host = urlsplit(reply.url).netloc
+        if signing_on or (left and is_sign_on_page(reply, page)):
+            return Landing(*left[-1], sign_on=host)
+        # An application's own sign-on page hides nothing if its server says that it has no such files.
+        replies = [each for place in self._installations.values() for each in place.replies()]
+        if is_sign_on_page(reply, page) and not any(each.status == 404 for each in replies):
+            return Landing(reply, page, sign_on=host)
+        return Landing(reply, page)
+
+    def _drupal_among(self, hops: list[Hop], seen: bool) -> Landing | None:
+        """The Drupal behind these hops on one site. `seen` says whether the last is the end of the way."""
+        last = hops[-1]
+        if last.reply.status == 429 or last.page.backdrop:
+            return None
+        if seen and last.page.is_drupal:
+            here = self._locate(last)
+            return self._behind_redirect(hops, here) or here
+        if signed := next((hop for hop in hops if hop.page.is_drupal), None):
+            return self._locate(signed)
+        if last.reply.status >= 500 and not last.page.may_be_drupal and not wall(*last):
+            return None  # a server in trouble is spared more requests, and tried again later
+        for hop, folder in _places(hops, seen and last.reply.status < 400):
+            if landing := self._by_files(hop, folder):
+                return landing
+        return None
+
+    def _by_files(self, hop: Hop, folder: str) -> Landing | None:
+        installation = self._installation(hop, folder)
+        script = self._main_script(installation)
+        if script and hop.page.generator and not hop.page.signs:
+            # A move to other software often leaves Drupal's files in place, so it has to answer too.
+            login = installation.get("user/login")
+            self.interruption = self.interruption or installation.interruptions.get("user/login")
+            if not login or not read_page(login).is_drupal:
+                self.notes.append(f"the site still serves {script}, but {hop.page.generator} made its page")
+                return None
+        if script:
+            self.notes.append(f"signs of Drupal: the site serves {script}")
+            return Landing(*hop, installation)
+        # A missing file in any folder may be passed to a Drupal in the root, so only the root counts.
+        for reply in installation.replies() if folder == "/" else ():
+            if reply.status == 404 and (page := read_page(reply)).is_drupal:
+                self.notes.append("Drupal answers for the site's missing files")
+                return Landing(hop.reply, page, installation)
+        return None
+
+    def _behind_redirect(self, hops: list[Hop], landing: Landing) -> Landing | None:
+        """Another Drupal on the same site, which sends its visitors to the one in `landing`."""
+        assert landing.installation
+        base, end = urlsplit(landing.installation.url).path, hops[-1]
+        for hop in hops[:-1]:
+            # A language prefix or a section lies between the base and the page.
+            on_the_way = hop.path.startswith(base) and f"{end.path}/".startswith(hop.path)
+            if hop.page.majors and end.page.majors and hop.page.majors[0] not in end.page.majors:
+                other = self._locate(hop)
+            elif hop.path.endswith("/") and not on_the_way:
+                installation = self._installation(hop, hop.path)
+                other = Landing(*hop, installation if self._main_script(installation) else None)
+            else:
+                continue
+            if other.installation and other.installation is not landing.installation:
+                self.notes.append(
+                    f"the site sends its visitors to another Drupal, at {landing.installation.url}"
+                )
+                return other
+        return None
+
+    def _locate(self, hop: Hop) -> Landing:
+        """Finds the folder of the Drupal that made this reply."""
+        folders = _folders_above(hop.path)
+        if hop.page.base or folders == ["/"]:
+            return Landing(*hop, self._installation(hop, hop.page.base or "/"))
+        for folder in folders:
+            if self._main_script(installation := self._installation(hop, folder)):
+                return Landing(*hop, installation)
+        return Landing(*hop, installation, folder=self._installation(hop, folders[0]).url)
+
+    def _at_installer(self, redirect: Reply, target: str) -> Landing:
+        reply, page, installation = installer.examine(self._visit, redirect, target, self.notes)
+        is_drupal = page.is_drupal or (page.may_be_drupal and self._main_script(installation))
+        return Landing(reply, page, installation if is_drupal else None)
+
+    def _installation(self, hop: Hop, folder: str) -> Installation:
+        installation = Installation(self._visit, hop.reply.url, folder)
+        return self._installations.setdefault(installation.url, installation)
+
+    def _main_script(self, installation: Installation) -> str | None:
+        script = installation.main_script()
+        if not script:
+            self.interruption = self.interruption or next(iter(installation.interruptions.values()), None)
+        return script
 
 
-def _serves(site: Site, path: str) -> bool:
-    reply = site.once(path)
-    return bool(reply and is_file(reply))
+def _stays_on(site: SiteKey, url: str) -> bool:
+    return site_key(url) == site and not is_installer(url)
 
 
-def _at_installer(visit: Visit, redirect: Reply, url: str, evidence: list[str]) -> tuple[Reply, Page, Site]:
-    path = urlsplit(url).path
-    site = Site(visit, url, installer_base(path) or "/")
-    in_core = "/core/" in path.lower()
-    if not (
-        _never_installed_or_safe(site, redirect) if in_core else not _serves(site, "core/misc/drupal.js")
-    ):
-        evidence.append("the site redirects to install.php, which was left alone as a visit may harm it")
-        page = Page(redirect.url, hinted=True)
-        if in_core:
-            reply = site.once(statements.AUTHORIZER)
-            page = replace(read_page(reply), url=redirect.url, hinted=True) if reply else page
-        return redirect, page, site
-    reply = site.once(statements.INSTALLER if in_core else "install.php")
-    if not reply:
-        raise FetchError("the site redirects to an installer that does not answer", passing=True)
-    page = read_page(reply)
-    if page.is_drupal:
-        state = "is installed" if b"already installed" in reply.body else "was never installed"
-        evidence.append(f"the site redirects to the installer and {state}")
-    return reply, page, site
+def _places(hops: list[Hop], seen: bool) -> Iterator[tuple[Hop, str]]:
+    """The folders that may hold a Drupal, where no reply proves one. `seen` says that a page was shown."""
+    first, last = hops[0], hops[-1]
+    if last.page.base:
+        yield last, last.page.base
+    elif last.page.may_be_drupal or not (seen or any(hop.path.endswith("/") for hop in hops)):
+        # Drupal's own paths never end in a slash, so this may be a page deep inside it.
+        yield from ((last, folder) for folder in _folders_above((last if seen else first).path))
+    else:
+        yield last, _own_folder(first.path)
+        if seen:
+            yield last, _own_folder(last.path)
+    if urlsplit(first.reply.url).netloc != urlsplit(last.reply.url).netloc:
+        yield first, _own_folder(first.path)
 
 
-def _never_installed_or_safe(site: Site, redirect: Reply) -> bool:
-    if statements.changelog_clears_installer(site):
-        return True
-    # Drupal with no database answers 302, and cannot show authorize.php. It has no caches to corrupt.
-    if redirect.status != 302 or statements.on_maintenance_page(site, statements.AUTHORIZER):
-        return False
-    by_drupal = "no-cache" in redirect.headers.get("Cache-Control", "") and b"Redirecting to" in redirect.body
-    return by_drupal or not (_serves(site, statements.CORE_CHANGELOG) or _serves(site, "core/misc/drupal.js"))
+def _own_folder(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/" if "." in name or not name else f"{path}/"
+
+
+def _folders_above(path: str) -> list[str]:
+    """Where the Drupal of a page may lie, deepest first. A folder may also be a language or a section."""
+    names = path.split("/")[1:-1]
+    depths = {*range(min(len(names), _MAX_BASE_GUESSES) + 1), len(names) if path.endswith("/") else 0}
+    return ["/".join(["", *names[:depth], ""]) for depth in sorted(depths, reverse=True)]

@@ -1,148 +1,180 @@
-"""Names the release of a site that is known to be Drupal: by what it states, or else by its files."""
+"""Names the release of a site that is known to be Drupal: what to ask, in which order, and the answer."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 from dropqueue.drupal.detect import statements
-from dropqueue.drupal.detect.fingerprints import Fingerprints, after, at_least
+from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation, rule_out_twice
+from dropqueue.drupal.detect.fingerprints import ANCIENT, ANY, NEW, OLD, Fingerprints, Span, at_least, overlap
+from dropqueue.drupal.detect.installation import Installation, is_from_cache
 from dropqueue.drupal.detect.narrowing import Narrowing, Seen
-from dropqueue.drupal.detect.signs import ANY, NEW, OLD, Page, Span
-from dropqueue.drupal.detect.site import Site
-from dropqueue.drupal.detect.statements import AUTHORIZER, INSTALLER, INSTALLER_HARMS, Statement
-from dropqueue.drupal.versions import major_of, version_key, within
+from dropqueue.drupal.detect.refusals import Interruption
+from dropqueue.drupal.detect.signs import Page
+from dropqueue.drupal.detect.statements import AUTHORIZER, CHANGELOG, INSTALLER, INSTALLER_HARMS, Statement
+from dropqueue.drupal.finding import Basis, Finding, Outcome
+from dropqueue.drupal.versions import major_of, version_key
+from dropqueue.fetch import Reply
 
 
-class Answer(NamedTuple):
-    major: int | None
-    releases: tuple[str, ...]
-    unseen: tuple[Span, ...] = ()
+class Naming:
+    """Gathers the evidence on one installation, starting from one of its pages."""
 
+    def __init__(self, installation: Installation, reply: Reply, page: Page, table: Fingerprints) -> None:
+        self._installation = installation
+        self._page = page
+        self._table = table
+        self.evidence = Evidence(table.everything)
+        self._files = Narrowing(installation, table, self.evidence)
+        self._stated: dict[Statement, Observation] = {}  # those that name one release, not a lower bound
+        self._asked: set[str] = set()
+        self._page_is_old = bool(page.versions) and is_from_cache(reply)
+        self._signs = [
+            Observation(f"the page has {sign}", table.between(*span), Flaw.STALE_OR_PASTED)
+            for sign, span in page.signs.items()
+        ]
+        self.evidence.add(*self._signs)
+        self._hear(statements.on_page(reply, page, "the page"))
 
-def name_release(site: Site, page: Page, table: Fingerprints, evidence: list[str]) -> Answer:
-    """Adds to `evidence` what it sees."""
-    return _Naming(site, page, table, evidence).answer()
+    def investigate(self) -> None:
+        """Ask until the answer is settled, or nothing is left that could tell."""
+        if self._may_be(OLD) and self._may_be(NEW):
+            self._files.ask_main_scripts()
+        while not self.evidence.settled and self._ask_next():
+            pass
+        if Seen.UNKNOWN in self._files.seen.values():
+            for statement in [each for each in self._stated if each.flaw is Flaw.LEFT_BEHIND]:
+                bound = self._lower_bound(statement, "rewritten files cannot confirm it")
+                self.evidence.replace(self._stated.pop(statement), bound)
 
-
-def _overlap(*spans: Span) -> Span | None:
-    firsts, belows = (sorted(ends, key=version_key) for ends in zip(ANY, *spans, strict=True))
-    return (firsts[-1], belows[0]) if version_key(firsts[-1]) < version_key(belows[0]) else None
-
-
-class _Naming:
-    def __init__(self, site: Site, page: Page, table: Fingerprints, evidence: list[str]) -> None:
-        self.site = site
-        self.page = page
-        self.table = table
-        self.evidence = evidence
-        self.doubted: list[Statement] = []
-        shown = _overlap(*page.signs.values())
-        named = (str(min(page.majors)), str(max(page.majors) + 1)) if page.majors else ANY
-        # A theme may keep an old generator tag, or a proxy an old header. Alone, each is only a clue.
-        agreed = len(page.majors) > len(set(page.majors))
-        likely = shown and _overlap(shown, named)
-        if not likely:
-            evidence.append("conflict: the page has signs of different major versions")
-            shown = None if agreed else shown
-        self.likely = likely or shown or ANY
-        self.span = self.likely if agreed or not table.between(*self.likely) else shown or ANY
-        self.files = Narrowing(site, table, self.span, evidence)
-        if self.likely != self.span:
-            self.files.add(table.between(*self.likely))
-
-    def could_be(self, span: Span) -> bool:
-        if self.files.scope:
-            return bool(self.files.fits & self.table.between(*span))
-        return within(self.span[0], *span)
-
-    def answer(self) -> Answer:
-        if answer := self.accept(statements.on_page(self.page, "the page"), self.likely):
-            return answer
-        if _overlap(self.span, OLD) and _overlap(self.span, NEW) and (path := self.site.main_script()):
-            file = self.table.files[path]
-            if self.files.weigh(file, self.site.once(path)) is Seen.UNKNOWN:
-                self.files.add(file.present)
-        if self.could_be(OLD) and (answer := self.from_changelog()):
-            return answer
-        # Without a major version, the files that show the installer to be safe are wanted anyway.
-        early = self.page.majors or not self.could_be(INSTALLER_HARMS)
-        if early and (answer := self.from_maintenance_pages()):
-            return answer
-
-        spare = 2 if self.could_be(NEW) and not early else 0
-        self.files.narrow(spare)
-        self.files.confirm(spare)
-        answer = self.from_files()
-        exact = self.files.fits.bit_count() == 1 and not answer.unseen
-        return answer if exact else self.from_maintenance_pages() or answer
-
-    def accept(self, found: list[Statement], span: Span) -> Answer | None:
-        """Drupal prints these itself, so one stands unless the page contradicts it."""
-        if len(found) == 1 and within(found[0].version, *span):
-            self.evidence.append(str(found[0]))
-            if len(found[0].releases) == 1 or not self.bits(found[0]):
-                return Answer(major_of(found[0].version), found[0].releases)
-            return self.tell_apart(found[0])
-        for statement in found:
-            if statement not in self.doubted:
-                self.doubted.append(statement)
-                self.evidence.append(f"conflict: {statement}, against the rest of the page")
-        return None
-
-    def bits(self, statement: Statement) -> int:
-        return sum(self.table.bits.get(version, 0) for version in statement.releases)
-
-    def tell_apart(self, statement: Statement) -> Answer:
-        """Between the releases that state the same version."""
-        self.files.add(self.bits(statement))
-        self.files.narrow()
-        fits = self.files.fits
-        releases = [version for version in statement.releases if self.table.bits.get(version, -1) & fits]
-        return Answer(major_of(statement.version), tuple(releases))
-
-    def from_changelog(self) -> Answer | None:
-        """A change log is easily left behind by an update, so a file has to agree with it."""
-        statement = statements.in_changelog(self.site)
-        if not statement:
-            return None
-        stated = self.bits(statement)
-        if not within(statement.version, *self.span) or (stated and not self.files.supports(stated)):
-            self.evidence.append(f"conflict: {statement}, but the site's other files do not")
-            return None
-        checked = self.files.recognised
-        doubt = (statement.from_cache and stated) or Seen.UNKNOWN in self.files.seen.values()
-        if doubt and (not checked or self.files.fits & after(stated)):
-            self.evidence.append(f"{statement}, which may be out of date: no file confirms it")
-            self.files.add(at_least(stated))
-            return None
-        self.evidence.append(str(statement) + ("" if checked else ", with no file to check it by"))
-        if not stated:
-            return Answer(major_of(statement.version), statement.releases)
-        return self.tell_apart(statement)
-
-    def from_maintenance_pages(self) -> Answer | None:
-        if not self.could_be(NEW):
-            return None
-        for path in (INSTALLER, AUTHORIZER) if self.installer_is_safe() else (AUTHORIZER,):
-            if answer := self.accept(statements.on_maintenance_page(self.site, path), self.span):
-                return answer
-            reply = self.site.once(path)
-            if reply and reply.status == 403:
-                break  # rules that deny one of these pages usually deny both
-        return None
-
-    def installer_is_safe(self) -> bool:
-        if version_key(self.span[0]) >= version_key(INSTALLER_HARMS[1]):
+    def _ask_next(self) -> bool:
+        # A statement usually settles in one request what takes several files. But where one release
+        # leads and files can confirm it, they spare the site a page made by PHP.
+        if not self._table.stands_alone(self.evidence.leaders) and self._ask_statement(last_resort=False):
             return True
-        at_risk = self.table.between(*INSTALLER_HARMS)
-        if at_risk and self.files.recognised:
-            return not self.files.nearly_fits & at_risk
-        return statements.changelog_clears_installer(self.site)
+        return self._files.ask_next() or self._ask_statement(last_resort=True)
 
-    def from_files(self) -> Answer:
-        if self.files.conflict:
-            self.evidence.append("conflict: no one release has all of these files")
-        fits, unseen = self.files.conclude(self.span if self.files.conflict else self.likely)
-        if self.span[0] == ANY[0] and fits == self.files.scope:
-            return Answer(None, ())  # it may even be older than the table
-        doubted = tuple(version for statement in self.doubted for version in statement.releases)
-        major = self.page.majors[0] if len(set(self.page.majors)) == 1 else None
-        return Answer(major, self.table.runs(fits) + doubted, unseen)
+    def _ask_statement(self, last_resort: bool) -> bool:
+        """Ask one more place that states the version. False if there is none."""
+        wanted: dict[str, Callable[[], bool]] = {
+            CHANGELOG: lambda: self._may_be(OLD),
+            INSTALLER: lambda: self._may_be(NEW) and self._installer_is_safe(last_resort),
+            "": lambda: last_resort and self._page_is_old,
+            # Each visit adds an "access denied" row to the site's log.
+            AUTHORIZER: lambda: last_resort and self._may_be(NEW),
+        }
+        path = next((path for path, test in wanted.items() if path not in self._asked and test()), None)
+        if path is None:
+            return False
+        self._asked.add(path)
+        if path == CHANGELOG:
+            self._hear(statements.in_changelog(self._installation))
+        else:
+            self._hear(statements.at(self._installation, path, self._page))
+        return True
+
+    def _may_be(self, span: Span) -> bool:
+        return bool(self.evidence.leaders & self._table.between(*span))
+
+    def _installer_is_safe(self, last_resort: bool) -> bool:
+        at_risk = self._table.between(*INSTALLER_HARMS)
+        if not self.evidence.leaders & ~at_risk:
+            return False
+        # Statements go stale together, so only one of them is a witness.
+        witnesses = [*self._signs, *self._files.observations, *list(self._stated.values())[:1]]
+        if not self.evidence.leaders & at_risk and rule_out_twice(witnesses, at_risk):
+            return True
+        # Without a generator, the files that would clear the installer are wanted anyway.
+        worth_asking = last_resort or bool(self._page.majors)
+        return worth_asking and statements.changelog_clears_installer(self._installation)
+
+    def _hear(self, found: list[Statement]) -> None:
+        for statement in found:
+            if statement.from_cache:
+                self.evidence.add(self._lower_bound(statement, "it came from a cache"))
+                continue
+            allows = self._allowed_by(statement)
+            # The table may have nothing of that major, as for a line that ended before it had a release.
+            flaw = statement.flaw if allows else Flaw.STALE_OR_PASTED
+            self._stated[statement] = Observation(str(statement), allows, flaw)
+            self.evidence.add(self._stated[statement])
+
+    def _allowed_by(self, statement: Statement) -> int:
+        listed = sum(self._table.bits.get(version, 0) for version in statement.releases)
+        return listed or self._table.nearest(statement.version)
+
+    def _lower_bound(self, statement: Statement, reason: str) -> Observation:
+        text = f"{statement}, which may be out of date: {reason}"
+        return Observation(text, at_least(self._allowed_by(statement)), statement.flaw)
+
+    def interruption(self) -> Interruption | None:
+        """A transient fault that kept something from us which could still change the answer."""
+        if self.evidence.settled:
+            return None
+        for path, fault in self._installation.interruptions.items():
+            file = self._table.files.get(path)
+            if not file or file.tells(self.evidence.leaders, self.evidence.contenders):
+                return fault
+        return None
+
+    def finding(self) -> Finding:
+        named, rest = self._as_stated()
+        finding = Finding(Outcome.DRUPAL, evidence=tuple(self._lines()))
+        if rest & ANCIENT:
+            return finding  # nothing bounds it, so it may even be older than the table
+        majors = set(self._page.majors) if rest else set(map(major_of, named))
+        finding.major = majors.pop() if len(majors) == 1 else None
+        rest |= self._newer_than_the_table() if rest else 0
+        finding.releases = (*sorted(named, key=version_key), *self._table.runs(rest))
+        spans = (overlap(gap.span, self._major_span()) for gap in self._table.gaps if gap.bit & rest)
+        finding.unseen = tuple(filter(None, spans))
+        finding.basis = Basis.FILES if rest and self._files.served else Basis.STATED
+        return finding
+
+    def _as_stated(self) -> tuple[set[str], int]:
+        """The versions that are part of the answer because the site states them, and the other leaders."""
+        table, leaders = self._table, self.evidence.leaders
+        certain = {each: seen for each, seen in self._stated.items() if seen.flaw is Flaw.NONE}
+        named: set[str] = set()
+        rest = leaders
+        for statement, observation in (certain or self._stated).items():
+            # No file can disprove a release that is newer than the table.
+            if observation.allows & leaders or not observation.allows & table.known:
+                named.update(v for v in statement.releases if not table.bits.get(v, 0) & ~leaders)
+                rest &= ~observation.allows
+        return named, rest
+
+    def _major_span(self) -> Span:
+        """The majors that the page names, unless other evidence is against them."""
+        majors = self._page.majors
+        span = (str(min(majors)), str(max(majors) + 1)) if majors else ANY
+        return ANY if self.evidence.leaders & ~self._table.between(*span) else span
+
+    def _newer_than_the_table(self) -> int:
+        """Odd files among those of a live branch may come from a release of another line.
+
+        That is a later one that undid a change, or the next minor of an earlier major, which takes backports.
+        """
+        table, leaders = self._table, self.evidence.leaders
+        odd_files = any(
+            seen is Seen.UNKNOWN or (seen is Seen.MISSING and not leaders & ~file.present)
+            for file, seen in self._files.seen.items()
+        )
+        if not odd_files and not any(map(self.evidence.conflicts, self._files.observations)):
+            return 0
+        live, more = leaders & table.recent & table.between(*NEW), 0
+        for gap in table.gaps:
+            if live & (gap.bit - 1):
+                more |= gap.bit
+            if gap.newest < live and gap.span[0].endswith(".0"):
+                more |= gap.bit | gap.newest
+        return more & table.between(*self._major_span())
+
+    def _lines(self) -> list[str]:
+        lines = []
+        for observation in self.evidence.observations:
+            if self.evidence.conflicts(observation):
+                lines.append(f"conflict: {observation.text}, against other evidence")
+            elif observation.flaw is Flaw.LEFT_BEHIND and not self._files.served:
+                lines.append(f"{observation.text}, with no file to check it by")
+            elif observation not in self._signs:
+                lines.append(observation.text)
+        return lines

@@ -1,188 +1,123 @@
-"""Keeps the set of releases that fit a site's files, and narrows it one request at a time."""
+"""Asks for core's scripts and style sheets, one at a time, and turns the replies into observations."""
 
 from enum import Enum, auto
 
-from dropqueue.drupal.detect.fingerprints import File, Fingerprints, after, at_least, digest
-from dropqueue.drupal.detect.signs import NEW, Span
-from dropqueue.drupal.detect.site import Site, is_file, is_from_cache
-from dropqueue.drupal.versions import version_key
+from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation
+from dropqueue.drupal.detect.fingerprints import ANCIENT, OLD, File, Fingerprints, Span, at_least, digest
+from dropqueue.drupal.detect.installation import MAIN_SCRIPTS, Installation, is_file, is_from_cache
 from dropqueue.fetch import Reply
 
-# A site that gives nothing usable this many times in a row denies or rewrites its files.
+# A site that gives nothing usable this many times in a row denies or rewrites its files. One that has
+# served a known file gets twice as many tries.
 _PATIENCE = 3
-# Checking every range against later releases would cost hardened sites over 6 requests on average.
-_RIVALS_WORTH_A_REQUEST = 4  # for each release in the range
 
 
 class Seen(Enum):
+    """What came of asking for a file."""
+
     KNOWN = auto()
     UNKNOWN = auto()  # served, but rewritten, patched, kept by a cache or newer than the table
     MISSING = auto()
-    NOTHING = auto()  # denied, failed, redirected, or a page in its place
+    NOTHING = auto()  # denied, failed or redirected
 
 
 class Narrowing:
-    def __init__(self, site: Site, table: Fingerprints, span: Span, evidence: list[str]) -> None:
-        self._site = site
+    """Chooses the files that tell the contenders apart, and keeps away from those that the site withholds."""
+
+    def __init__(self, installation: Installation, table: Fingerprints, evidence: Evidence) -> None:
+        self._installation = installation
         self._table = table
         self._evidence = evidence
-        self.scope = table.between(*span)
-        self.seen: dict[str, Seen] = {}
-        self._clues: list[int] = []  # the releases that each piece of evidence allows
-        self._avoid: frozenset[str] = frozenset()  # paths, folders and kinds
-        self._served: set[str] = set()  # folders
-        self._has_weak_clue = False
+        self.seen: dict[File, Seen] = {}
+        self.observations: list[Observation] = []
+        self.served: set[str] = set()  # folders
+        self._pruned: set[str] = set()  # folders that lack a file which was expected
+        self._avoid: frozenset[object] = frozenset()  # paths, layouts, folders and kinds
         self._misses = 0
 
-    def add(self, releases: int) -> None:
-        """A clue that is weaker than a digest, such as a 404 or a generator tag."""
-        self._clues.append(releases)
-        self._has_weak_clue = True
+    def ask_next(self) -> bool:
+        """Ask for one more file. False if none is worth asking for."""
+        if self._misses >= _PATIENCE * (2 if Seen.KNOWN in self.seen.values() else 1):
+            return False
+        # Where the first file fails, the page may have misled us about the layout.
+        if self._misses and not self.served and self.ask_main_scripts():
+            return True
+        file = self._table.best_file(self._evidence.leaders, self._evidence.contenders, self._avoid)
+        if file:
+            self._ask(file)
+        return file is not None
 
-    @property
-    def recognised(self) -> bool:
-        return Seen.KNOWN in self.seen.values()
+    def ask_main_scripts(self) -> bool:
+        """Find out whether core lies in core/ or in the root. False if there was nothing left to ask."""
+        before = len(self.seen)
+        for file in filter(None, map(self._table.files.get, MAIN_SCRIPTS)):
+            if file not in self.seen and not self.served and file.present & self._evidence.contenders:
+                self._ask(file)
+        return len(self.seen) > before
 
-    @property
-    def conflict(self) -> bool:
-        return bool(self.scope) and not self._by_faults(self.scope)[0]
-
-    @property
-    def fits(self) -> int:
-        """The releases that fit all evidence; in a conflict, the nearest on every side of it."""
-        fits = self._nearest(self.scope)
-        if self.conflict:
-            for clue in self._clues:
-                fits |= self._nearest(clue & self.scope)
-        return fits
-
-    @property
-    def nearly_fits(self) -> int:
-        """Those that would fit too if one file were patched."""
-        return self.fits | self._by_faults(self.scope)[1]
-
-    def _by_faults(self, releases: int) -> list[int]:
-        """Element n holds those of `releases` that at most n clues contradict."""
-        levels = [releases] * (len(self._clues) + 2)
-        for clue in self._clues:
-            levels = [level & clue | fewer for level, fewer in zip(levels, [0, *levels], strict=False)]
-        return levels
-
-    def _nearest(self, releases: int) -> int:
-        return next(filter(None, self._by_faults(releases)), 0)
-
-    def _worth_asking(self, spare: int = 0) -> bool:
-        patience = _PATIENCE * (2 if self.recognised else 1)
-        return self._misses < patience and self._site.requests_left > spare
-
-    def narrow(self, spare: int = 0) -> None:
-        """Ask for files until none would tell more, leaving `spare` requests."""
-        while self._worth_asking(spare):
-            releases = self._nearest(self.scope)
-            file = self._table.best_split(releases, self._avoid)
-            if not file:
-                break
-            if self.ask(file) is Seen.MISSING:
-                self._weigh_absence(file, releases)
-
-    def confirm(self, spare: int = 0) -> None:
-        """Test the answer against releases that one clue ruled out: a file may be patched or deleted."""
-        while (self.recognised or not self.seen) and not self.conflict and self._worth_asking(spare):
-            fits, nearly, *_ = self._by_faults(self.scope)
-            rivals = nearly & ~fits
-            later, size = rivals & after(fits), fits.bit_count()
-            if size > 1 and later.bit_count() < size * _RIVALS_WORTH_A_REQUEST and not self._has_weak_clue:
-                rivals &= ~later
-            file = self._table.best_check(fits, rivals, self._avoid)
-            if not file:
-                break
-            if self.ask(file) is Seen.MISSING:
-                self._weigh_absence(file, nearly)
-            self.narrow(spare)
-
-    def supports(self, stated: int) -> bool:
-        """Whether the files allow `stated`. Statements go stale, so later releases are the rivals."""
-        while self._misses < _PATIENCE - 1 and self._site.requests_left > 0 and self.fits & stated:
-            file = self._table.best_check(stated, self.fits & after(stated), self._avoid)
-            if not file and not self.recognised:
-                file = self._table.best_check(stated, self.scope & ~stated, self._avoid)
-            if not file:
-                break
-            self.ask(file)
-        return bool(self.fits & stated) and not self.conflict
-
-    def ask(self, file: File) -> Seen:
-        return self.weigh(file, self._site.get(file.path, limit=file.kilobytes * 2048 + 65_536))
-
-    def weigh(self, file: File, reply: Reply | None) -> Seen:
-        seen = Seen.NOTHING
-        if reply and reply.status in (404, 410):
-            seen = Seen.MISSING
-        elif reply and reply.complete and is_file(reply):
-            self._served.add(file.folder)
+    def _ask(self, file: File) -> None:
+        reply = self._installation.get(file.path)
+        seen = self._weigh_content(file, reply) if reply and reply.complete and is_file(reply) else None
+        if seen:
+            self.served.add(file.folder)
             self._avoid -= {file.folder}
-            seen = self._weigh_content(file, reply)
-        self.seen[file.path] = seen
         self._misses = 0 if seen is Seen.KNOWN else self._misses + 1
         self._avoid |= {file.path}
+        self.seen[file] = seen or Seen.NOTHING
+        # Telling a stand-in for a 404 takes a request, which is wasted on a site that serves nothing.
+        if not seen and self.served and self._installation.is_missing(file.path):
+            self.seen[file] = Seen.MISSING
+            self._weigh_absence(file)
         # The whole module or theme may be deleted or denied. Core cannot do without misc/.
-        if file.folder not in self._served and not file.folder.endswith("misc"):
+        if file.folder not in self.served and not file.folder.endswith("misc"):
             self._avoid |= {file.folder}
+        # Once core is found in one layout, there is no point in more 404s from the other.
+        if len(self.served) == 1:
+            self._avoid |= {other.layout for other in self.seen} - self._layouts_served()
         # A CDN may minify scripts and leave style sheets alone, or the reverse.
-        alike = [other for path, other in self.seen.items() if path.endswith(file.kind)]
-        if alike == [Seen.UNKNOWN] * 2:
+        if [seen for other, seen in self.seen.items() if other.kind == file.kind] == [Seen.UNKNOWN] * 2:
             self._avoid |= {file.kind}
-        return seen
 
-    def _weigh_content(self, file: File, reply: Reply) -> Seen:
+    def _layouts_served(self) -> set[Span]:
+        return {file.layout for file in self.seen if file.folder in self.served}
+
+    def _weigh_content(self, file: File, reply: Reply) -> Seen | None:
+        """None where the reply is not the file after all."""
         holders = file.variants.get(digest(reply.body))
         if not holders:
-            self._evidence.append(f"{file.path} matches no known release")
+            media = reply.headers.get("Content-Type", "")
+            if "script" not in media and "css" not in media and self._installation.is_missing(file.path):
+                return None
+            ancient = ANCIENT if file.layout == OLD else 0
+            self._observe(f"{file.path} matches no known release", file.present | file.removed | ancient)
             return Seen.UNKNOWN
-        match = f"{file.path} matches {self._table.describe(holders & self.scope or holders)}"
+        match = f"{file.path} matches {self._table.describe(holders)}"
         if is_from_cache(reply):
-            self.add(at_least(holders))
-            self._evidence.append(f"{match}, but came from a cache and may be out of date")
+            self._observe(f"{match}, but came from a cache and may be out of date", at_least(holders))
             return Seen.UNKNOWN
-        self._clues.append(holders)
-        self._evidence.append(match)
+        # An update may have left the file behind. It counts against the releases that removed it only
+        # while they alone lead, so that any number of such files can widen the answer but not turn it.
+        excused = file.removed if self._evidence.leaders & ~file.removed else 0
+        self._observe(match, holders | excused)
         return Seen.KNOWN
 
-    def _weigh_absence(self, file: File, releases: int) -> None:
-        """Owners delete what they do not use, so a 404 counts only beside a file that is served."""
-        lacking = releases & ~file.present
-        if not lacking:
-            return
-        neighbour = self._table.neighbour(file.folder, lacking)
-        if file.folder not in self._served and neighbour and neighbour.path not in self.seen:
-            self.ask(neighbour)
-        if file.folder in self._served:
+    def _weigh_absence(self, file: File) -> None:
+        """Owners delete what they do not use, so a 404 counts only in a folder that looks whole."""
+        lacking = self._evidence.leaders & ~file.present
+        neighbour = self._table.neighbour(file.folder, lacking) if lacking else None
+        if not self._is_whole(file.folder) and neighbour and neighbour not in self.seen:
+            self._ask(neighbour)
+        others = self._evidence.contenders & self._table.between(*file.layout) & ~file.present
+        if self._is_whole(file.folder) and others:
             self._misses = 0
-            self.add(~file.present)
-            self._evidence.append(f"{file.path} is missing, though its folder is served")
-        else:
-            # Files that came with it would be missing too.
-            same = (other.path for other in self._table.files.values() if other.present == file.present)
-            self._avoid = self._avoid.union(same)
+            self._observe(f"{file.path} is missing, though its folder is served", ~file.present)
+        if not lacking:
+            self._pruned.add(file.folder)
 
-    def conclude(self, span: Span) -> tuple[int, tuple[Span, ...]]:
-        """The known releases that the site may run, and the ranges of `span` beyond the table."""
-        fits = self.fits
-        odd = self.conflict or any(
-            seen is Seen.UNKNOWN or (seen is Seen.MISSING and not fits & ~self._table.files[path].present)
-            for path, seen in self.seen.items()
-        )
-        # Odd files among those of a live branch may come from a release of another line: a later one
-        # that undid a change, or the next minor of an earlier major, which takes backports.
-        live = fits & self._table.recent & self._table.between(*NEW) if odd else 0
-        releases, unseen = fits, []
-        for newest, (start, end) in self._table.frontier:
-            first = max(start, span[0], key=version_key)
-            below = min(end, span[1], key=version_key)
-            if version_key(first) >= version_key(below):
-                continue
-            backports = newest < live and start.endswith(".0") and not newest & fits
-            if newest & fits or live & (newest - 1) or backports or not self.scope:
-                unseen.append((first, below))
-                releases |= newest if backports else 0
-        return releases, tuple(unseen)
+    def _is_whole(self, folder: str) -> bool:
+        known = (file.folder for file, seen in self.seen.items() if seen is Seen.KNOWN)
+        return folder in known and folder not in self._pruned
+
+    def _observe(self, text: str, allows: int) -> None:
+        self.observations.append(Observation(text, allows, Flaw.PATCHED))
+        self._evidence.add(self.observations[-1])

@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import urlsplit
 
+from dropqueue.address import InvalidAddress, parse_address
 from dropqueue.drupal.detect.fingerprints import Fingerprints, bundled
-from dropqueue.drupal.detect.landing import land, without_installer
-from dropqueue.drupal.detect.naming import name_release
-from dropqueue.drupal.detect.refusals import hidden
-from dropqueue.drupal.detect.signs import Page
-from dropqueue.drupal.detect.site import MAIN_SCRIPTS, Site
-from dropqueue.drupal.finding import Basis, Finding, Outcome
-from dropqueue.fetch import FetchError, InvalidAddress, Reply, Visit, parse_address
+from dropqueue.drupal.detect.installation import site_key
+from dropqueue.drupal.detect.installer import without_installer
+from dropqueue.drupal.detect.landing import Journey, Landing
+from dropqueue.drupal.detect.naming import Naming
+from dropqueue.drupal.detect.refusals import Interruption, hidden
+from dropqueue.drupal.detect.sightings import sightings
+from dropqueue.drupal.finding import Finding, Outcome
+from dropqueue.fetch import FetchError, Visit
 
 _SIGNS_SHOWN = 2
 
@@ -28,14 +31,13 @@ def probe(
     try:
         address = without_installer(parse_address(job))
         with Visit(address, timeout=timeout, insecure=insecure, headers=headers) as visit:
-            finding = _examine(visit, fingerprints)
+            finding = examine(visit, address.urls[0], fingerprints)
     except InvalidAddress as error:
         return Finding(Outcome.INVALID, error=str(error))
     except FetchError as error:
-        return Finding(Outcome.UNREACHABLE, error=str(error), retry_after=0 if error.passing else None)
-    host = urlsplit(finding.url or "").hostname or address.host
-    if _site_name(host) != _site_name(address.host):
-        finding.redirected_to = host
+        return Finding(Outcome.UNREACHABLE, error=str(error), retry_after=0 if error.transient else None)
+    if finding.url and site_key(finding.url)[0] != site_key(address.urls[0])[0]:
+        finding.redirected_to = host = urlsplit(finding.url).hostname
         finding.evidence = (
             f"{address.host} redirects to {host}; this is that site's answer",
             *finding.evidence,
@@ -43,52 +45,72 @@ def probe(
     return finding
 
 
-def _site_name(host: str) -> str:
-    return host.rstrip(".").removeprefix("www.")
+def examine(visit: Visit, url: str, fingerprints: Fingerprints | None) -> Finding:
+    """The finding for the site that `visit` opens at `url`. FetchError if it gives no reply."""
+    journey = Journey(visit)
+    landing = journey.land(url, visit.open)
+    assert landing  # open() gives a reply or raises
+    detour = visit.detour
+    # A shared server may show its hoster's page on one port, and the site on the other.
+    if not landing.installation and landing.reply.status != 429:
+        second = Journey(visit)
+        with suppress(FetchError):
+            if (other := second.land(url, visit.open_next)) and other.installation:
+                journey, landing, detour = second, other, visit.detour
 
-
-def _examine(visit: Visit, fingerprints: Fingerprints | None) -> Finding:
-    evidence: list[str] = []
-    reply, page, site = land(visit, evidence)
-    if page.may_be_drupal and not page.is_drupal and reply.status != 429 and (path := site.main_script()):
-        page.strong[f"the script {path}"] = MAIN_SCRIPTS[path]
-    if reply.fault:
-        evidence.append(f"only part of the page arrived: {reply.fault}")
-
-    if page.is_drupal and reply.status != 429:
-        evidence += _describe(reply, page, site)
-        major, releases, unseen = name_release(site, page, fingerprints or bundled(), evidence)
-        finding = Finding(
-            Outcome.DRUPAL, major=major, releases=releases, unseen=unseen, probed=int(time.time())
-        )
-        finding.installation = site.url
-        if releases:
-            stated = " says " in evidence[-1] and "conflict" not in evidence[-1]
-            finding.basis = Basis.STATED if stated else Basis.FILES
-        if site.fault and (len(releases) != 1 or ".." in releases[0] or unseen):
-            finding.cut_short, finding.retry_after = site.fault, 1
-    elif page.backdrop:
-        finding = Finding(Outcome.NOT_DRUPAL)
-        evidence.append("this is Backdrop CMS, a fork of Drupal 7")
+    notes = [detour, *journey.notes] if detour else journey.notes
+    if landing.reply.fault and not landing.reply.location:
+        notes.append(f"only part of the page arrived: {landing.reply.fault}")
+    if landing.installation:
+        finding, fault = _drupal(landing, fingerprints or bundled())
+        fault = fault or journey.interruption
     else:
-        finding = hidden(reply, page) or Finding(Outcome.NOT_DRUPAL)
-        if finding.outcome == "not-drupal":
-            status = "" if reply.status == 200 else f" (status {reply.status})"
-            evidence.append(f"no sign of Drupal in the page or its headers{status}")
-            if page.neighbour:
-                evidence.append(f"it uses files under {page.neighbour}, which may be a Drupal site to list")
-    finding.url, finding.evidence = reply.url, tuple(evidence)
+        finding, fault = _not_seen(landing, journey.interruption), journey.interruption
+    if fault:
+        finding.cut_short = fault.reason
+        finding.retry_after = max(fault.retry_after, finding.retry_after or 0)
+    finding.url, finding.evidence = landing.reply.url, (*notes, *finding.evidence)
     return finding
 
 
-def _describe(reply: Reply, page: Page, site: Site) -> list[str]:
-    lines = ["signs of Drupal: " + ", ".join(list(page.signs)[:_SIGNS_SHOWN])]
-    if reply.status == 503 and (
-        "maintenance-page" in page.body_classes or "maintenance" in page.title.lower()
-    ):
+def _drupal(landing: Landing, table: Fingerprints) -> tuple[Finding, Interruption | None]:
+    assert landing.installation
+    naming = Naming(landing.installation, landing.reply, landing.page, table)
+    naming.investigate()
+    finding, leaders = naming.finding(), naming.evidence.leaders
+    finding.probed = int(time.time())
+    finding.installation = landing.folder or landing.installation.url
+    finding.evidence = (*_describe(landing), *finding.evidence)
+    finding.sightings = sightings(landing.page, lambda name: bool(table.extensions.get(name, 0) & leaders))
+    return finding, naming.interruption()
+
+
+def _describe(landing: Landing) -> list[str]:
+    assert landing.installation
+    status, page = landing.reply.status, landing.page
+    lines = ["signs of Drupal: " + ", ".join(list(page.signs)[:_SIGNS_SHOWN])] if page.is_drupal else []
+    if status == 503 and ("maintenance-page" in page.body_classes or "maintenance" in page.title.lower()):
         lines.append("the site is in maintenance mode")
-    elif reply.status >= 400:
-        lines.append(f"the page has status {reply.status}")
-    if (base := urlsplit(site.url).path) != "/":
+    elif status >= 400:
+        lines.append(f"the page has status {status}")
+    if (base := urlsplit(landing.installation.url).path) != "/":
         lines.append(f"installed under {base}")
     return lines
+
+
+def _not_seen(landing: Landing, fault: Interruption | None) -> Finding:
+    """The finding where no Drupal was found. It is `not-drupal` only if nothing could have hidden one."""
+    reply, page = landing.reply, landing.page
+    if page.backdrop:
+        return Finding(Outcome.NOT_DRUPAL, evidence=("this is Backdrop CMS, a fork of Drupal 7",))
+    if landing.sign_on:
+        return Finding(Outcome.BLOCKED, error=f"a sign-on page at {landing.sign_on} hides the site")
+    if finding := hidden(reply, page):
+        return finding
+    if fault:
+        return Finding(Outcome.BLOCKED, error=f"could not ask for Drupal's files: {fault.reason}")
+    status = "" if reply.status == 200 else f" (status {reply.status})"
+    lines = [f"no sign of Drupal in the page, its headers or the site's files{status}"]
+    if page.neighbour:
+        lines.append(f"it uses files under {page.neighbour}, which may be a Drupal site to list")
+    return Finding(Outcome.NOT_DRUPAL, evidence=tuple(lines))

@@ -2,24 +2,20 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from urllib.parse import urljoin, urlsplit
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from dropqueue.address import InvalidAddress, Target, locate
+from dropqueue.drupal.detect.fingerprints import ANY, NEW, OLD, Span
 from dropqueue.drupal.detect.tags import Tag, telling_tags
 from dropqueue.drupal.versions import NO_END, is_version, major_of
 from dropqueue.fetch import Reply
-
-# Spans of releases (first, below) that a sign belongs to.
-Span = tuple[str, str]
-ANY = ("0", NO_END)
-OLD = ("0", "8")  # before core moved into core/
-NEW = ("8", NO_END)
 
 # Only core's form names a major. Modules write their own, such as "Drupal 8.2" on Drupal 10.
 _GENERATOR = re.compile(r"(?:^|, )Drupal(?: ([1-9]\d?) *(?:\(|;|,|$)|(?= \d|$))", re.ASCII)
 _SETTINGS = re.compile(rb"""extend\(Drupal\.settings, ?\{\s{0,9}["']basePath["']""")
 _BACKDROP = re.compile(rb"window\.Backdrop ?= ?\{")
 _BASE_SETTING = re.compile(rb"""["']base(?:Url|Path)["']: ?["']((?:\\?/)[^"'?#]{0,500})["']""")
-_REFRESH = re.compile(r"\s*+(\d{1,9})[\d.]*+\s*+[;,]\s*+(?:url\s*+=\s*+)?['\"]?([^'\"]+)", re.I | re.ASCII)
 _ASSET_WORDS = re.compile(rb"/(?:core|misc|modules|themes|sites|css_|js_)")
 _ASSET = re.compile(
     r"""/(?: (?P<new> core/ (?:misc|modules|themes|assets/vendor|profiles) / )
@@ -41,11 +37,21 @@ _VERSIONED = re.compile(
     re.VERBOSE,
 )
 _MAX_ASSETS = 200
-_MAX_REFRESH_DELAY = 30  # seconds; beyond it, a page that reloads or logs out and not one that has moved
+_IMPORT = re.compile(rb"""@import (?:url\()?["']?([^"')\s]{1,1000})""")
+
+
+class Asset(NamedTuple):
+    """A script, style sheet or image that a page loads."""
+
+    host: str | None  # None for the page's own
+    path: str
+    query: str
 
 
 @dataclass
 class Page:
+    """The signs in one reply."""
+
     url: str
     # One strong sign, or two weak ones, make it Drupal. Each is a description and the releases it fits.
     strong: dict[str, Span] = field(default_factory=dict)
@@ -59,7 +65,12 @@ class Page:
     has_body: bool = False
     body_classes: frozenset[str] = frozenset()
     title: str = ""
-    refresh: str | None = None
+    refresh: str | None = None  # the value of a Refresh header or meta tag
+    links_from: str = ""  # the address that its links are relative to
+    generator: str | None = None  # other software that claims to have made it
+    settings: bytes = b""  # the script that holds Drupal's settings
+    assets: list[Asset] = field(default_factory=list)  # those whose path has a word of Drupal's layout
+    images: list[Tag] = field(default_factory=list)  # those whose path has a theme's folder
 
     @property
     def is_drupal(self) -> bool:
@@ -73,6 +84,17 @@ class Page:
     def signs(self) -> dict[str, Span]:
         return self.strong | self.weak
 
+    def asset(self, link: str) -> Asset | None:
+        """Where a link on this page leads."""
+        host = None
+        if self.links_from != self.url or not link.startswith("/") or link.startswith("//"):
+            if not (target := resolve(link, self.links_from)):
+                return None
+            link, origin = target.path, str(target.origin).partition("://")[2]
+            host = None if origin == self.url.split("/")[2] else origin
+        path, _, query = link.partition("?")
+        return Asset(host, path, query)
+
 
 def read_page(reply: Reply) -> Page:
     reader = _Reader(reply.url)
@@ -84,10 +106,7 @@ def read_page(reply: Reply) -> Page:
 
 class _Reader:
     def __init__(self, url: str) -> None:
-        self.page = Page(url)
-        self.address = urlsplit(url)
-        self.links_from = url
-        self.assets = 0
+        self.page = Page(url, links_from=url)
         self.asset_bases: dict[str, bool] = {}  # and whether it holds even where the page lies outside it
         self.shown: dict[str | None, Page] = {}  # what the assets under each base show
         self.aggregates_scripts = False
@@ -102,16 +121,21 @@ class _Reader:
         if headers.get("Expires", "").startswith("Sun, 19 Nov 1978"):
             self.page.weak["Drupal's Expires header"] = ANY
         self.page.backdrop |= "X-Backdrop-Cache" in headers
+        self.page.refresh = headers.get("Refresh")
 
     def generator(self, value: str, where: str) -> None:
         self.page.backdrop |= value.startswith("Backdrop")
         if match := _GENERATOR.search(value):
-            self.page.strong[f'"{match[0].strip(", (;")}" in {where}'] = ANY
+            span = (match[1], str(int(match[1]) + 1)) if match[1] else ANY
+            self.page.strong[f'"{match[0].strip(", (;")}" in {where}'] = span
             if match[1]:
                 self.page.majors.append(int(match[1]))
+        elif value:
+            self.page.generator = self.page.generator or value[:100]
 
     def tag(self, tag: Tag) -> None:
         # Most tags are dismissed by their source, which is far cheaper than splitting it into attributes.
+        page = self.page
         match tag.name:
             case b"script":
                 self.script(tag)
@@ -121,10 +145,15 @@ class _Reader:
                 self.meta(tag.attributes())
             case b"body":
                 self.body(frozenset(tag.attributes().get("class", "").split()))
-            case b"title" if not self.page.title:
-                self.page.title = tag.content[:200].decode(errors="replace").strip()
+            case b"title" if not page.title:
+                page.title = tag.content[:200].decode(errors="replace").strip()
             case b"base":
-                self.links_from = _join(self.page.url, tag.attributes().get("href", "")) or self.page.url
+                page.links_from = str(resolve(tag.attributes().get("href", ""), page.url) or page.url)
+            case b"style":
+                for link in _IMPORT.findall(tag.content)[:_MAX_ASSETS]:
+                    self.asset(link.decode(errors="replace"))
+            case b"img" if b"themes/" in tag.source and len(page.images) < _MAX_ASSETS:
+                page.images.append(tag)
             case b"":
                 self.marked(tag.attributes())
 
@@ -133,9 +162,7 @@ class _Reader:
         if attributes.get("name", "").lower() == "generator":
             self.generator(content.strip(), "the generator tag")
         elif attributes.get("http-equiv", "").lower() == "refresh":
-            match = _REFRESH.match(content)
-            if match and int(match[1]) <= _MAX_REFRESH_DELAY and not self.page.refresh:
-                self.page.refresh = _join(self.links_from, match[2].strip())
+            self.page.refresh = self.page.refresh or content
 
     def body(self, classes: frozenset[str]) -> None:
         self.page.has_body = True
@@ -165,6 +192,7 @@ class _Reader:
 
     def settings(self, script: bytes, start: int, name: str, span: Span) -> None:
         self.page.strong[name] = span
+        self.page.settings = self.page.settings or script
         if not self.page.base and (match := _BASE_SETTING.search(script, start)):
             base = match[1].replace(b"\\/", b"/").decode(errors="replace")
             # The installer gives its own address, such as /core/install.php/.
@@ -175,16 +203,10 @@ class _Reader:
             self.asset(attributes.get("href", ""))
 
     def asset(self, link: str) -> None:
-        self.assets += 1
-        if self.assets > _MAX_ASSETS:
+        if len(self.page.assets) >= _MAX_ASSETS or not (asset := self.page.asset(link)):
             return
-        if link.startswith("/") and not link.startswith("//") and self.links_from == self.page.url:
-            own, (path, _, query) = True, link.partition("?")
-        elif url := _join(self.links_from, link):
-            _, host, path, query, _ = urlsplit(url)
-            own = host.lower() == self.address.netloc
-        else:
-            return
+        self.page.assets.append(asset)
+        own, path, query = not asset.host, asset.path, asset.query
         match = _ASSET.search(path)
         base, name = (path[: match.start() + 1], path[match.start() + 1 :]) if match else (None, "")
         shown = self.shown.setdefault(base, Page("")) if own else Page("")
@@ -219,7 +241,7 @@ class _Reader:
 
     def finish(self) -> Page:
         # A CDN may add folders of its own, so its prefix counts only where the page lies under it too.
-        here = self.address.path + "/"
+        here = urlsplit(self.page.url).path + "/"
         bases = sorted(self.asset_bases, key=lambda base: (not here.startswith(base), -len(base)))
         fitting = (base for base in bases if here.startswith(base) or self.asset_bases[base])
         self.page.base = self.page.base or next(fitting, None)
@@ -236,9 +258,9 @@ class _Reader:
         return self.page
 
 
-def _join(base: str, link: str) -> str | None:
+def resolve(link: str, base: str) -> Target | None:
+    """None for a link that is no web address."""
     try:
-        url = urljoin(base, link)
-        return url if urlsplit(url).scheme in ("http", "https") else None
-    except ValueError:
+        return locate(link, base)
+    except InvalidAddress:
         return None

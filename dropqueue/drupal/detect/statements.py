@@ -1,13 +1,16 @@
-"""The places where a site states its version: its change log, and the scripts of its maintenance pages."""
+"""The places where a site states its version: its change log, and the scripts of its pages."""
 
 import re
 from typing import NamedTuple
 
+from dropqueue.drupal.detect.evidence import Flaw
+from dropqueue.drupal.detect.installation import Installation, is_file, is_from_cache
 from dropqueue.drupal.detect.signs import Page, read_page
-from dropqueue.drupal.detect.site import Site, is_file, is_from_cache
+from dropqueue.fetch import Reply
 
 INSTALLER = "core/install.php"
 AUTHORIZER = "core/authorize.php"
+CHANGELOG = "CHANGELOG.txt"
 CORE_CHANGELOG = "core/CHANGELOG.txt"
 # A visit to install.php can corrupt the caches of 8.0.0 to 8.7.10 and of 8.8.0 (SA-CORE-2019-009).
 INSTALLER_HARMS = ("8", "8.8.1")
@@ -21,9 +24,12 @@ _LAST_DRUPAL_7 = "7.103"
 
 
 class Statement(NamedTuple):
+    """A version that the site names, and where."""
+
     version: str
     source: str
-    from_cache: bool = False
+    flaw: Flaw
+    from_cache: bool
 
     def __str__(self) -> str:
         return f"{self.source} says {self.version}"
@@ -35,31 +41,41 @@ class Statement(NamedTuple):
         return (self.version, other) if other else (self.version,)
 
 
-def on_page(page: Page, where: str) -> list[Statement]:
-    return [Statement(version, f"?v= on {script} in {where}") for version, script in page.versions.items()]
+def on_page(reply: Reply, page: Page, where: str) -> list[Statement]:
+    return [
+        Statement(version, f"?v= on {script} in {where}", Flaw.STALE_OR_PASTED, is_from_cache(reply))
+        for version, script in page.versions.items()
+    ]
 
 
-def on_maintenance_page(site: Site, path: str) -> list[Statement]:
+def at(installation: Installation, path: str, front: Page) -> list[Statement]:
     """Drupal 8 and later never aggregate the scripts of install.php and authorize.php."""
-    reply = site.once(path)
-    return on_page(read_page(reply), path) if reply and b"?v=" in reply.body else []
+    reply = installation.get(path)
+    if not reply or b"?v=" not in reply.body:
+        return []
+    page = read_page(reply)
+    found = on_page(reply, page, path or "a fresh copy of the front page")
+    # A site without the installer may answer with an ordinary page, which can be as stale as any.
+    ordinary = reply.status != 200 or (page.title, page.versions) == (front.title, front.versions)
+    if path == INSTALLER and len(found) == 1 and not ordinary and not found[0].from_cache:
+        return [found[0]._replace(flaw=Flaw.NONE)]
+    return found
 
 
-def in_changelog(site: Site, path: str = "CHANGELOG.txt") -> Statement | None:
+def in_changelog(installation: Installation, path: str = CHANGELOG) -> list[Statement]:
     """Of Drupal 7 and earlier."""
-    reply = site.get(path)
+    reply = installation.get(path)
     entry = _ENTRY.search(reply.body, 0, _CHANGELOG_HEAD) if reply and is_file(reply) else None
     if not reply or not entry:
-        return None
-    statement = Statement(entry[1].decode(), path, is_from_cache(reply))
+        return []
+    version = entry[1].decode()
     # Extended-support builds open an entry above the last release and list their own in another file.
-    extended = statement.version == _LAST_DRUPAL_7 and b"Drupal 7." in reply.body[: entry.start()]
-    if extended and path == "CHANGELOG.txt":
-        return in_changelog(site, "D7ES_CHANGELOG.txt") or statement
-    return statement
+    extended = path == CHANGELOG and version == _LAST_DRUPAL_7 and b"Drupal 7." in reply.body[: entry.start()]
+    own = in_changelog(installation, "D7ES_CHANGELOG.txt") if extended else []
+    return own or [Statement(version, path, Flaw.LEFT_BEHIND, is_from_cache(reply))]
 
 
-def changelog_clears_installer(site: Site) -> bool:
+def changelog_clears_installer(installation: Installation) -> bool:
     """Whether core's change log has the wording that came with 8.9.0."""
-    reply = site.once(CORE_CHANGELOG)
+    reply = installation.get(CORE_CHANGELOG)
     return bool(reply and is_file(reply) and b"releases of Drupal are released" in reply.body[:200])

@@ -17,20 +17,25 @@ _MARKER = b"data-drupal-"
 
 # Their content is a script, a quotation or switched off: never the page's own markup.
 _OPAQUE = (b"script", b"title", b"style", b"textarea", b"noscript", b"template", b"xmp", b"pre", b"code")
-_NAMES = b"(?i:%s)(?![^\\s/>])" % b"|".join((b"meta", b"link", b"base", b"body", *_OPAQUE))
+_NAMES = b"(?i:%s)(?![^\\s/>])" % b"|".join((b"meta", b"link", b"base", b"body", b"img", *_OPAQUE))
 _INSIDE = rb"""[^>=]*+(?:=\s*+(?:"[^"]*+"?|'[^']*+'?|)[^>=]*+)*+"""
-# Text and other tags, then the next comment or telling tag. The inner atomic group changes nothing, but
-# Python before 3.11.5 loses its place in a possessive loop without it.
+# Text and other tags, then the next comment or telling tag. One match takes at most 1,000 tags, because no
+# other thread runs until it ends. The inner atomic group changes nothing, but Python before 3.11.5 loses
+# its place in a possessive loop without it.
 _NEXT = re.compile(
-    rb"[^<]*+(?:(?><(?:/[^>]*+|(?!%s)[a-zA-Z]%s|(?![a-zA-Z]|!--))[^<]*+))*+(?:(<!--)|<(%s)(%s)>?|)"
+    rb"[^<]*+(?:(?><(?:/[^>]*+|(?!%s)[a-zA-Z]%s|(?![a-zA-Z]|!--))[^<]*+)){0,1000}+(?:(<!--)|<(%s)(%s)>?|)"
     % (_NAMES, _INSIDE, _NAMES, _INSIDE)
 )
 _CLOSERS = {name: re.compile(b"</%s(?![^\\s/>])" % name, re.IGNORECASE) for name in _OPAQUE}
 _ANY_TAG = re.compile(rb"<[a-zA-Z][^\s/>]*+(%s)" % _INSIDE)
+_TEXT_THEN_TAG = re.compile(rb"([^<]*+)(?:<(?:(!--)|([a-zA-Z][^\s/>]*+)%s>?|[/!?][^>]*+>?|))?" % _INSIDE)
+_UNSEEN = (b"script", b"title", b"style", b"noscript", b"template")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 
 
 class Tag(NamedTuple):
+    """A start tag as it stands in the page, with the content of a script, style or title."""
+
     name: bytes  # lower case; empty for some other tag that has a data-drupal- attribute
     source: bytes  # of its attributes
     content: bytes = b""
@@ -41,7 +46,7 @@ class Tag(NamedTuple):
 
 
 def telling_tags(page: bytes) -> Iterator[Tag]:
-    """The meta, link, base, body, title and script tags, and a few that carry Drupal's own attributes."""
+    """The meta, link, base, body, img, title, style and script tags, and a few with Drupal's attributes."""
     position, marked = 0, 20
     for _ in range(MAX_TAGS):
         match = _NEXT.match(page, position)
@@ -56,14 +61,39 @@ def telling_tags(page: bytes) -> Iterator[Tag]:
             end = page.find(b"-->", position - 2)
             position = end if end >= 0 else len(page)
         elif not match[2]:
-            return
+            if position == len(page):
+                return
         elif (name := match[2].lower()) in _CLOSERS:
             closer = _CLOSERS[name].search(page, position)
             start, position = position, closer.start() if closer else len(page)
-            if name in (b"script", b"title"):
+            if name in (b"script", b"style", b"title"):
                 yield Tag(name, match[3], page[start:position])
         else:
             yield Tag(name, match[3])
+
+
+def short_text(page: bytes, limit: int) -> str | None:
+    """The text that a visitor reads. None if it is over `limit` characters, or has more tags than that."""
+    words: list[bytes] = []
+    position = length = 0
+    for _ in range(limit):
+        match = _TEXT_THEN_TAG.match(page, position)
+        assert match  # every part is optional
+        position = match.end()
+        if more := match[1].split(maxsplit=limit):
+            words += more
+            length += sum(map(len, more)) + len(more)
+        if length > limit:
+            return None
+        if match[2]:
+            end = page.find(b"-->", position - 2)
+            position = end + 3 if end >= 0 else len(page)
+        elif (name := (match[3] or b"").lower()) in _UNSEEN:
+            closer = _CLOSERS[name].search(page, position)
+            position = closer.start() if closer else len(page)
+        if position == len(page):
+            return _unescape(b" ".join(words).decode(errors="replace"))
+    return None
 
 
 def _unescape(value: str) -> str:

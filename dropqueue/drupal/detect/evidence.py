@@ -1,0 +1,101 @@
+"""The one rule that turns observations into an answer. docs/versions.md states it.
+
+Sets of releases are ints, as in fingerprints.py.
+"""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from dropqueue.drupal.detect.fingerprints import at_least
+
+
+class Flaw(Enum):
+    """How an observation can mislead."""
+
+    # It cannot: install.php prints the version of the code that is running.
+    NONE = auto()
+    # A file may be patched, deleted or not updated. Each file goes wrong by itself.
+    PATCHED = auto()
+    # A page may come from a cache or hold pasted markup. What pages say can all go wrong together.
+    STALE_OR_PASTED = auto()
+    # Updates often leave the old change log in place, so it counts only half against later releases.
+    LEFT_BEHIND = auto()
+
+
+class Observation(NamedTuple):
+    """One thing that was seen, and the releases that would show it."""
+
+    text: str
+    allows: int
+    flaw: Flaw
+
+
+# What an observation counts against a release that it does not allow.
+_WHOLE, _HALF = 2, 1
+
+
+class Evidence:
+    """The observations of one site, and the releases that have the least against them."""
+
+    def __init__(self, everything: int) -> None:
+        self._everything = everything
+        self.observations: list[Observation] = []
+        # The answer so far.
+        self.leaders = everything
+        # The leaders, and every release that would be one if a single observation were misleading.
+        self.contenders = everything
+
+    def add(self, *observations: Observation) -> None:
+        self.observations += observations
+        self._weigh()
+
+    def replace(self, old: Observation, new: Observation) -> None:
+        self.observations[self.observations.index(old)] = new
+        self._weigh()
+
+    @property
+    def settled(self) -> bool:
+        """Whether nothing more could change the answer."""
+        return self.contenders.bit_count() == 1
+
+    def conflicts(self, observation: Observation) -> bool:
+        """Whether the answer includes a release that this observation does not allow."""
+        return bool(self.leaders & ~observation.allows)
+
+    def _weigh(self) -> None:
+        possible, counts, pages = self._everything, [], []
+        for _, allows, flaw in self.observations:
+            match flaw:
+                case Flaw.NONE:
+                    possible &= allows
+                case Flaw.PATCHED:
+                    counts.append((allows, _WHOLE))
+                case Flaw.LEFT_BEHIND:
+                    counts += [(allows, _HALF), (at_least(allows), _HALF)]
+                case Flaw.STALE_OR_PASTED:
+                    pages.append((allows, _WHOLE))
+        by_pages = _rank(self._everything, pages)
+        counts.append((by_pages[min(by_pages)], _WHOLE))
+
+        ranks = _rank(possible, counts)
+        least = min(ranks)
+        self.leaders = ranks[least]
+        self.contenders = sum(releases for against, releases in ranks.items() if against <= least + _WHOLE)
+
+
+def rule_out_twice(observations: Iterable[Observation], releases: int) -> bool:
+    """Whether at least two of the observations speak against each of `releases`."""
+    return min(_rank(releases, ((each.allows, 1) for each in observations)), default=0) >= 2
+
+
+def _rank(releases: int, counts: Iterable[tuple[int, int]]) -> dict[int, int]:
+    """Groups `releases` by the total against them. Each count is a set, and its weight against all others."""
+    ranks = {0: releases} if releases else {}
+    for allows, weight in counts:
+        before, ranks = ranks, {}
+        for against, group in before.items():
+            for total, part in ((against, group & allows), (against + weight, group & ~allows)):
+                if part:
+                    ranks[total] = ranks.get(total, 0) | part
+    return ranks

@@ -1,0 +1,138 @@
+"""Asks one Drupal installation for its files, sparingly, and never for the installer by accident."""
+
+import re
+import secrets
+from urllib.parse import unquote, urlsplit
+
+from dropqueue.drupal.detect.fingerprints import NEW, OLD
+from dropqueue.drupal.detect.refusals import Interruption, interruption
+from dropqueue.drupal.detect.signs import read_page
+from dropqueue.fetch import FetchError, Reply, Visit
+
+# A bound for sites whose files contradict each other without end. Others need far fewer.
+MAX_REQUESTS = 30
+# Every release has one of these. An upgrade may leave the second behind.
+MAIN_SCRIPTS = {"core/misc/drupal.js": NEW, "misc/drupal.js": OLD}
+_INSTALLER = re.compile(r"(?:/core/?)?/install\.php(?![\w-])", re.IGNORECASE)
+_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<")
+_AGE = re.compile(r"[0-9]{1,12}")
+_FRESH_SECONDS = 60
+
+
+# A host without "www.", and its port unless that is the usual one.
+SiteKey = tuple[str, int | None]
+
+
+def site_key(url: str) -> SiteKey:
+    """What stays the same when a site redirects to HTTPS, or to its name with or without www."""
+    parts = urlsplit(url)
+    return (parts.hostname or "").rstrip(".").removeprefix("www."), parts.port
+
+
+def installer_base(path: str) -> str | None:
+    """The folder of the site whose install.php `path` would run, or None for any other path."""
+    plain = unquote(path.partition("?")[0])
+    match = _INSTALLER.search(plain)
+    return plain[: match.start()] + "/" if match else None
+
+
+def is_installer(url: str) -> bool:
+    return installer_base(urlsplit(url).path) is not None
+
+
+class Installation:
+    """A folder that holds, or may hold, a Drupal. Each path in it is asked for at most once."""
+
+    def __init__(self, visit: Visit, page_url: str, base: str) -> None:
+        scheme, host, *_ = urlsplit(page_url)
+        self.url = f"{scheme}://{host}{installer_base(base) or base}"
+        # The paths that a transient fault kept us from seeing.
+        self.interruptions: dict[str, Interruption] = {}
+        self._visit = visit
+        self._last_request = visit.requests + MAX_REQUESTS
+        self._replies: dict[str, Reply | None] = {}
+        self._halt: Interruption | None = None
+        self._token = secrets.token_hex(4)
+
+    def get(self, path: str) -> Reply | None:
+        """The reply for `path`, or None where none came. Redirects to other files are not followed."""
+        if path not in self._replies:
+            self._replies[path] = self._request(path) if self._visit.requests < self._last_request else None
+        return self._replies[path]
+
+    def _request(self, path: str) -> Reply | None:
+        if self._halt:
+            self.interruptions[path] = self._halt
+            return None
+        # Drupal lets caches keep its files for up to a year, and itself gets past them with a new query.
+        url, hops = self.url + path + ("" if path.endswith(".php") else f"?{self._token}"), 0
+
+        def same_file(target: str) -> bool:
+            # Such as to HTTPS, or to the same address with a query.
+            nonlocal hops
+            hops += 1
+            here, there = urlsplit(url), urlsplit(target)
+            same_place = (there.hostname, there.port) == (here.hostname, here.port)
+            return hops <= 2 and same_place and unquote(there.path) == unquote(here.path)
+
+        try:
+            reply = self._visit.get(url, allow=same_file)
+        except FetchError as error:
+            if error.transient:
+                self.interruptions[path] = Interruption(f"{path or 'the front page'}: {error}")
+            return None
+        if fault := interruption(reply):
+            self.interruptions[path] = fault._replace(reason=f"{path or 'the front page'}: {fault.reason}")
+            if reply.status == 429:
+                self._halt = self.interruptions[path]
+        return reply
+
+    def main_script(self) -> str | None:
+        """The first of MAIN_SCRIPTS that the site serves, minified or not."""
+        for path in MAIN_SCRIPTS:
+            reply = self.get(path)
+            if not reply:
+                continue
+            if is_file(reply) and b"Drupal.behaviors" in reply.body and b"Backdrop" not in reply.body:
+                return path
+            if reply.location and path in reply.location:
+                break  # every path is sent on to another site
+        return None
+
+    def replies(self) -> list[Reply]:
+        return [reply for reply in self._replies.values() if reply]
+
+    def is_missing(self, path: str) -> bool:
+        """Whether `path` got a 404, or the very page or redirect that a made-up file gets."""
+        reply = self.get(path)
+        if not reply or path in self.interruptions:
+            return False
+        if reply.status in (404, 410):
+            return True
+        if reply.status >= 400:
+            return False  # rules that deny unknown files may deny some real ones too
+        made_up = f"{'core/' if path.startswith('core/') else ''}misc/{self._token}.js"
+        control = self.get(made_up)
+        return control is not None and _likeness(control, made_up) == _likeness(reply, path)
+
+
+def _likeness(reply: Reply, path: str) -> tuple[int, str]:
+    """What stays the same where one reply stands in for many files. It may quote the file's path."""
+    if reply.location:
+        text = reply.location.partition("?")[0]
+    elif _HTML.match(reply.body):
+        text = read_page(reply).title
+    else:
+        text = reply.text.replace("\\/", "/")
+    return reply.status, text.replace(path, "")
+
+
+def is_file(reply: Reply) -> bool:
+    """Whether a script, style sheet or text came, and not a page that stands in for a missing one."""
+    return reply.status == 200 and bool(reply.body) and not _HTML.match(reply.body)
+
+
+def is_from_cache(reply: Reply) -> bool:
+    """Whether a cache has kept the reply for long enough that it may be from before an upgrade."""
+    age = _AGE.match(reply.headers.get("Age", ""))
+    return bool(age and int(age[0]) > _FRESH_SECONDS)

@@ -1,0 +1,142 @@
+"""No single odd observation excludes the true release while something else would tell."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import and_
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from demo.server import Response, Server
+from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation
+from dropqueue.drupal.detect.probe import probe
+from tests.detect.test_naming import with_scripts
+
+EVERYTHING = 0b1111
+SETS = st.integers(0, EVERYTHING)
+DOUBTFUL = st.sampled_from([flaw for flaw in Flaw if flaw is not Flaw.NONE])
+
+
+def weigh(*observations):
+    evidence = Evidence(EVERYTHING)
+    evidence.add(*(Observation("", allows, flaw) for allows, flaw in observations))
+    return evidence
+
+
+@given(st.integers(0, 3), st.lists(st.tuples(SETS, DOUBTFUL)), SETS, DOUBTFUL)
+def test_the_truth_stays_a_contender_whatever_one_observation_says(index, sound, odd, flaw):
+    truth = 1 << index
+    sound = [(allows | truth, each) for allows, each in sound]
+    assert weigh(*sound).leaders == reduce(and_, (allows for allows, _ in sound), EVERYTHING)
+    assert weigh(*sound, (odd, flaw)).contenders & truth
+
+
+def test_pages_count_once_together_and_files_once_each():
+    assert weigh(*[(0b0001, Flaw.STALE_OR_PASTED)] * 3, (0b0100, Flaw.PATCHED)).leaders == 0b0101
+    assert weigh(*[(0b0001, Flaw.STALE_OR_PASTED)] * 3, *[(0b0100, Flaw.PATCHED)] * 2).leaders == 0b0100
+
+
+def test_a_change_log_yields_to_a_newer_file_but_not_to_an_older_one():
+    assert weigh((0b0010, Flaw.LEFT_BEHIND), (0b0100, Flaw.PATCHED)).leaders == 0b0100
+    assert weigh((0b0010, Flaw.LEFT_BEHIND), (0b0001, Flaw.PATCHED)).leaders == 0b0011
+
+
+def stating(drupal, version, **headers):
+    front = with_scripts(drupal(version)("/"), f"/core/misc/ajax.js?v={version}")
+    return replace(front, headers={**front.headers, **headers})
+
+
+@pytest.mark.parametrize("hardened", [False, True])
+@pytest.mark.parametrize("headers", [{}, {"Age": "9000"}])
+@pytest.mark.parametrize(
+    ("stale", "version"), [("10.6.13", "10.6.14"), ("9.5.11", "10.6.13"), ("11.4.0", "9.5.11")]
+)
+def test_a_stale_page_gives_way_to_the_files(scan, drupal, stale, version, headers, hardened):
+    row = scan(drupal(version, {"/": stating(drupal, stale, **headers)}, hardened=hardened))
+    assert row["version"] == version
+    assert row["basis"] == "files" or not hardened
+
+
+def test_a_stale_page_of_a_release_with_the_same_files_gives_way_to_the_installer(scan, drupal):
+    row = scan(drupal("11.3.16", {"/": stating(drupal, "11.3.14")}))
+    assert (row["version"], row["basis"]) == ("11.3.16", "stated")
+    assert row["paths"] == ["/", "/core/install.php"]
+    assert "conflict: ?v= on core/misc/ajax.js in the page says 11.3.14" in row["said"]
+
+
+def test_a_page_that_files_can_confirm_costs_no_other_page(scan, drupal):
+    row = scan(drupal("9.5.11", {"/": stating(drupal, "9.5.11")}))
+    assert (row["version"], row["basis"]) == ("9.5.11", "stated")
+    assert all(path.endswith((".js", ".css")) for path in row["paths"][1:])
+
+
+def test_a_cached_page_is_asked_for_afresh_where_nothing_else_tells(drupal, table):
+    site = drupal("11.3.16", {"/": stating(drupal, "11.3.16")}, hardened=True)
+    cached = stating(drupal, "11.3.14", Age="9000")
+    with Server(lambda request: cached if request.target == "/" else site(request.path)) as server:
+        assert probe(server.url, fingerprints=table).releases == ("11.3.16",)
+
+
+def test_a_stale_page_in_place_of_the_installer_is_not_taken_for_it(scan, drupal):
+    stale = stating(drupal, "11.4.0")
+    assert (
+        "11.4.5"
+        in scan(drupal("11.4.5", {"/": stale, "/core/install.php": stale}, hardened=True))["candidates"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("stale", "version"), [("10.6.13", "10.6.14"), ("10.6.14", "10.6.13"), ("8.8.0", "8.7.10")]
+)
+def test_a_stale_authorize_page_gives_way_to_the_files(scan, drupal, stale, version):
+    changes = {
+        "/core/install.php": Response(404),
+        "/core/authorize.php": drupal(stale)("/core/authorize.php"),
+    }
+    assert scan(drupal(version, changes))["version"] == version
+
+
+def test_stale_pages_alone_do_not_clear_the_installer(scan, drupal):
+    changes = {"/": stating(drupal, "8.9.20"), "/core/authorize.php": drupal("8.9.20")("/core/authorize.php")}
+    site = drupal("8.8.0", changes)
+    row = scan(lambda path: Response(403) if path.endswith((".js", ".css")) else site(path))
+    assert "/core/install.php" not in row["paths"]
+
+
+@pytest.mark.parametrize("hardened", [False, True])
+@pytest.mark.parametrize(
+    ("version", "link"),
+    [
+        ("7.56", f"/sites/default/files/css/css_{'0f' * 16}.css"),
+        ("7.56", "/core/themes/stable/a.css"),
+        ("8.7.10", f"/sites/default/files/css/css_{'a' * 43}.css?delta=0&include=a"),
+        ("9.5.11", "/modules/system/system.css"),
+    ],
+)
+def test_one_weak_sign_does_not_outvote_the_files(scan, drupal, version, link, hardened):
+    front = Response(200, f'<link rel=stylesheet href="{link}">'.encode(), {"X-Drupal-Cache": "HIT"})
+    row = scan(drupal(version, {"/": front}, hardened=hardened))
+    assert row["version"] == version
+    assert version != "8.7.10" or "/core/install.php" not in row["paths"]
+
+
+@pytest.mark.parametrize(
+    "stand_in",
+    [
+        lambda path: Response(200, f"<title>No {path}</title><p>At {id(path)}".encode()),
+        lambda path: Response(302, headers={"Location": f"/search?q={path}"}),
+        lambda path: Response(200, f"No {path} here.".encode()),
+    ],
+    ids=["page", "redirect", "text"],
+)
+def test_what_stands_in_for_every_missing_file_counts_as_a_404(scan, drupal, stand_in):
+    site = drupal("7.58", hardened=True)
+    row = scan(lambda path: reply if (reply := site(path)).status != 404 else stand_in(path))
+    assert row["candidates"] == ["7.57", "7.58"]
+
+
+def test_a_site_that_withholds_most_files_is_not_taken_for_an_older_release(scan, drupal):
+    site = drupal("7.66", hardened=True)
+    row = scan(lambda path: site(path) if path in ("/", "/misc/drupal.js") else Response(404))
+    assert "7.66" in row["candidates"]

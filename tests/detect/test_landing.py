@@ -1,0 +1,229 @@
+"""Redirects, stubs, sign-on pages and walls: whose answer is it, and is "not Drupal" proved?"""
+
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+
+from demo.faults import reset
+from demo.server import Response, Server
+from tests.detect.test_identification import EXPIRES, GENERATOR, page, redirect
+from tests.detect.test_untidy_sites import over
+
+BY_DRUPAL = {"X-Generator": "Drupal 10 (https://www.drupal.org)", **EXPIRES}
+PASSWORD_FORM = page("<title>Example University</title><form><input type=password></form>")
+WORDPRESS = page('<meta name="generator" content="WordPress 6.8"><body>A blog')
+ARTICLE = "<p>Words of an ordinary page.</p>" * 80
+
+
+@pytest.fixture
+def elsewhere():
+    """Serves a site on a port of its own, and gives its address."""
+    with ExitStack() as stack:
+        yield lambda site: stack.enter_context(Server(lambda request: site(request.path))).url
+
+
+@pytest.mark.parametrize("headers", [BY_DRUPAL, {}])
+@pytest.mark.parametrize("target", ["/sso?SAMLRequest=a", "/user/login", "/"])
+@pytest.mark.parametrize("service", ["form", "drupal"])
+def test_a_drupal_is_answered_for_itself_wherever_it_sends_its_visitors(
+    scan, drupal, elsewhere, headers, target, service
+):
+    other = elsewhere(drupal("11.4.5") if service == "drupal" else lambda path: PASSWORD_FORM)
+    row = scan(drupal("10.6.14", {"/": Response(302, b"", {"Location": other + target, **headers})}))
+    assert (row["version"], row["redirected_to"]) == ("10.6.14", None)
+    assert row["finding"].installation == row["url"] != other + "/"
+
+
+def test_a_deep_link_that_leads_to_a_sign_on_service_finds_its_drupal(scan, drupal, elsewhere):
+    away = redirect(elsewhere(lambda path: PASSWORD_FORM))
+    assert scan(drupal("7.56", {"/news/item": away}), "/news/item")["version"] == "7.56"
+
+
+def test_a_drupal_in_the_middle_of_the_way_is_found(scan, drupal, elsewhere):
+    away = redirect(elsewhere(lambda path: PASSWORD_FORM) + "/login")
+    intranet = elsewhere(drupal("10.6.14", {"/": away}))
+    row = scan(lambda path: redirect(intranet + path))
+    assert (row["version"], row["finding"].installation) == ("10.6.14", intranet + "/")
+
+
+@pytest.mark.parametrize("service", ["form", "drupal"])
+@pytest.mark.parametrize("target", ["/user/login", "/?response_type=code", "/?return=http%3A%2F%2Fa"])
+def test_a_site_wholly_behind_a_sign_on_service_is_blocked(scan, drupal, elsewhere, service, target):
+    other = elsewhere(drupal("11.4.5") if service == "drupal" else lambda path: PASSWORD_FORM)
+    row = scan(lambda path: redirect(other + target))
+    assert (row["outcome"], row["major"], row["finding"].installation) == ("blocked", None, None)
+    assert row["error"] == f"a sign-on page at {other.removeprefix('http://')} hides the site"
+    assert not row["url"].startswith(other)
+
+
+def test_a_sign_on_page_on_the_site_itself_blocks_only_if_it_hides_the_files(scan):
+    assert scan(lambda path: PASSWORD_FORM if path == "/in" else redirect("/in"))["outcome"] == "blocked"
+    assert scan({"/": PASSWORD_FORM})["outcome"] == "not-drupal"
+
+
+def test_a_sign_on_service_that_sends_the_visitor_back_hides_nothing(scan, elsewhere):
+    def service(path):
+        return redirect(site + "/welcome")
+
+    login = elsewhere(service) + "/cas/login"
+    site = elsewhere(lambda path: page(GENERATOR) if path == "/welcome" else redirect(login))
+    assert scan(lambda path: redirect(site + path))["major"] == 10
+
+
+def test_an_alias_of_a_drupal_that_asks_for_a_login_is_that_drupal(scan, drupal, elsewhere):
+    other = elsewhere(drupal("10.6.14", {"/": redirect("/user/login")}))
+    row = scan(lambda path: redirect(other + path))
+    assert (row["version"], row["finding"].installation) == ("10.6.14", other + "/")
+    assert row["paths"] == ["/", "/core/misc/drupal.js"]
+
+
+@pytest.mark.parametrize("way", [redirect("/"), redirect("ftp://127.0.0.1/")])
+def test_a_drupal_whose_front_page_leads_nowhere_is_still_named(scan, drupal, way):
+    assert scan(drupal("10.6.14", {"/": way}))["version"] == "10.6.14"
+    assert scan({"/": way})["outcome"] == "unreachable"
+
+
+@pytest.mark.parametrize(("old", "new"), [("/", "/new/"), ("/old/", "/")])
+def test_an_old_drupal_behind_a_redirect_on_the_same_host_is_its_own_site(scan, drupal, old, new):
+    site = over(drupal("7.56", {old: redirect(new)}, base=old), drupal("10.6.14", base=new))
+    rows = [scan(site, start) for start in (old, new)]
+    assert [row["version"] for row in rows] == ["7.56", "10.6.14"]
+
+
+@pytest.mark.parametrize("start", ["/site/", "/site/de/", "/site/user/login", "/site/node/1", "/"])
+def test_every_way_into_one_installation_gives_its_base(scan, drupal, start):
+    front = drupal("10.6.14", base="/site/")("/site/")
+    ways = {"/site/de/": redirect("/site/de/home"), "/site/de/home": front, "/site/node/1": front}
+    row = scan(drupal("10.6.14", {"/": redirect("/site/"), **ways}, base="/site/"), start)
+    assert row["finding"].installation.endswith("/site/")
+
+
+def test_two_drupals_that_show_no_files_are_not_taken_for_one(scan):
+    site = {"/a/": page(GENERATOR), "/b/": page(GENERATOR)}
+    assert [scan(site, start)["finding"].installation[-3:] for start in site] == list(site)
+
+
+@pytest.mark.parametrize(
+    "stub",
+    [
+        page('<script>window.location.href = "/web/";</script>'),
+        page("<script><!--\ntop.location='\\/web\\/'\n//--></script>"),
+        page('<script>\n// location = "/old/"\nlocation.replace("web/" + location.search)</script>'),
+        page('<script>var to = "/web/"; setTimeout(function () { location.assign(to) }, 900)</script>'),
+        page("<body onload=\"document.location='/web/'\">We have moved."),
+        page('<script>location = next()</script><noscript><meta http-equiv=refresh content="0;url=/web/">'),
+        page('<frameset rows="100%,*"><frame name=a src="/web/"><frame src="about:blank"></frameset>'),
+        page('<body><iframe style="width: 100%" src="/web/"></iframe>'),
+        page("", headers={"Refresh": "0; url=/web/"}),
+    ],
+)
+def test_a_stub_is_followed_as_a_browser_would(scan, drupal, stub):
+    assert scan(drupal("10.6.14", {"/": stub}, base="/web/"))["version"] == "10.6.14"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<a href="/web/">Our other site</a>',
+        "<button onclick=\"location.href='/web/'\">Go</button>",
+        '<script>a.addEventListener("click", () => { location.href = "/web/" })</script>',
+        '<script>if (location.pathname == "/web/") go()</script>',
+        f'<script>function search() {{ location.href = "/web/" }}</script>{ARTICLE}',
+        '<h1>Our map</h1><iframe width="100%" src="/web/"></iframe>',
+        '<!-- <frame src="/web/"> -->',
+    ],
+)
+def test_what_needs_a_click_or_is_only_embedded_is_not_followed(scan, drupal, html):
+    assert scan(drupal("10.6.14", {"/": page(html)}, base="/web/"))["outcome"] == "not-drupal"
+
+
+@pytest.mark.parametrize("version", ["7.56", "10.6.14"])
+@pytest.mark.parametrize(
+    "front",
+    [
+        page('<a href="/en">English</a>'),
+        page("<head><style>" + "a" * 2_200_000),
+        page("The provided host name is not valid for this server.", 400),
+        page("", 401),
+        page("", 403),
+        page("", 404),
+        page("<title>Just a moment...</title>", 503),
+    ],
+    ids=["splash", "huge", "400", "401", "403", "404", "wall"],
+)
+def test_open_files_give_the_version_whatever_stands_in_front(scan, drupal, front, version):
+    assert scan(drupal(version, {"/": front}))["version"] == version
+
+
+def test_a_drupal_that_answers_only_for_missing_files_is_found(scan):
+    assert scan(lambda path: page("Hello") if path == "/" else page("", 404, BY_DRUPAL))["major"] == 10
+
+
+def test_other_software_in_a_folder_of_a_drupal_is_not_drupal(scan, drupal):
+    site = drupal("10.6.14", {"/blog": redirect("/blog/"), "/blog/": page("A blog")})
+    assert scan(site, "/blog")["outcome"] == "not-drupal"
+
+
+def test_files_left_behind_by_a_move_to_other_software_are_not_a_drupal(scan, drupal):
+    row = scan(drupal("7.56", {"/": WORDPRESS, "/user/login": Response(404)}))
+    assert row["outcome"] == "not-drupal"
+    assert "still serves misc/drupal.js, but WordPress 6.8 made its page" in row["said"]
+    assert scan(drupal("7.56", {"/": WORDPRESS}))["version"] == "7.56"
+
+
+@pytest.mark.parametrize(
+    ("html", "name"),
+    [
+        ('<meta http-equiv="refresh" content="5; URL=\'/?bm-verify=A\'">', "Akamai"),
+        ('<title>Oh noes!</title><img src="/.within.website/x/a.webp">', "Anubis"),
+        (f"<script>{'a' * 90_000}; window._cf_chl_opt = 1</script>", "Cloudflare"),
+        ('<script src="/TSPD/08ab?type=10"></script>', "F5"),
+        ('<div id="px-captcha"></div>', "HUMAN"),
+        ("<script>window.gokuProps = {}</script>", "AWS WAF"),
+        ("<script>window.KPSDK = {}</script>", "Kasada"),
+        ("<p>The requested URL was rejected. Your support ID is: 1", "a firewall"),
+        ("<h1>Please confirm that you&#39;re not a robot</h1>", "a firewall"),
+        ('<script>document.cookie = "a=1"; location.reload()</script>', "a firewall"),
+        ('<form><div class="cf-turnstile"></div></form>', "a firewall"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_wall_with_status_200_is_blocked_but_a_real_page_with_its_marks_is_not(scan, html, name):
+    row = scan(lambda path: page(html))
+    assert (row["outcome"], row["error"]) == ("blocked", f"{name}'s challenge or refusal hides the site")
+    assert scan({"/": page(ARTICLE + html.replace("refresh", "other"))})["outcome"] == "not-drupal"
+
+
+FAULTS = [
+    (Response(429, headers={"Retry-After": "7"}), 7, "429"),
+    (Response(503), 0, "503"),
+    (partial(reset, None), 0, "reset|closed"),
+]
+
+
+@pytest.mark.parametrize(("fault", "wait", "word"), FAULTS)
+def test_a_fault_that_may_hide_a_drupal_is_no_proof(scan, fault, wait, word):
+    finding = scan(lambda path: page("Hello") if path == "/" else fault)["finding"]
+    assert (finding.outcome, finding.retry_after) == ("blocked", wait)
+    assert any(each in finding.cut_short for each in word.split("|"))
+
+
+@pytest.mark.parametrize(("fault", "wait", "word"), FAULTS)
+@pytest.mark.parametrize("version", ["7.56", "10.6.14"])
+def test_a_fault_that_widens_the_answer_asks_for_another_try(scan, drupal, version, fault, wait, word):
+    row = scan(lambda path: drupal(version)(path) if path == "/" else fault)
+    assert version in row["candidates"]
+    assert row["finding"].retry_after == wait
+    assert any(each in row["finding"].cut_short for each in word.split("|"))
+
+
+def test_a_fault_that_other_files_made_up_for_needs_no_other_try(scan, drupal):
+    row = scan(drupal("9.5.11", {"/core/misc/ajax.js": Response(503)}, hardened=True))
+    assert "/core/misc/ajax.js" in row["paths"]
+    assert (row["version"], row["finding"].cut_short, row["finding"].retry_after) == ("9.5.11", None, None)
+
+
+def test_maintenance_mode_is_no_transient_fault(scan):
+    finding = scan(lambda path: page(GENERATOR, 503))["finding"]
+    assert (finding.major, finding.cut_short) == (10, None)
