@@ -1,7 +1,7 @@
 """The requests adapter of one visit: one connection at a time, on sockets from the dialer.
 
-There is no Session. Its work (.netrc, a lasting cookie jar, redirects that read whole bodies, scans of the
-environment) is what a visit must not do, and would double the cost of a request.
+A requests Session is not used. It would send .netrc passwords, keep cookies from job to job, read the whole
+body of each redirect, and scan the environment for every request.
 """
 
 import socket
@@ -114,7 +114,7 @@ class Adapter(HTTPAdapter):
                 raise FetchError("the reply's headers are too large") from None
             raise explain(self._budget.cut or error) from None
         finally:
-            self.requests += not self._fresh  # on a new connection, it counts once that is open
+            self.requests += not self._fresh  # `_take_socket` counts the first of a connection
         return response
 
     # What follows replaces the steps of HTTPAdapter.send that fetch has settled already.

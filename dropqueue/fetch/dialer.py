@@ -24,7 +24,7 @@ from dropqueue.fetch.faults import (
     explain,
 )
 from dropqueue.fetch.guard import Guard
-from dropqueue.fetch.observer import Observation
+from dropqueue.fetch.observer import Announcer
 from dropqueue.fetch.proxies import Proxy, proxy_for
 from dropqueue.fetch.tls import certificate_names, tls_context
 
@@ -39,10 +39,10 @@ PROXY_LOGIN = "the proxy wants a user name and password, or refused those given"
 class Dialer:
     """One visit's way to open sockets. It gives up on a silent server long before the visit's deadline."""
 
-    def __init__(self, budget: Budget, guard: Guard, observation: Observation, insecure: bool) -> None:
+    def __init__(self, budget: Budget, guard: Guard, announcer: Announcer, insecure: bool) -> None:
         self._budget = budget
         self._guard = guard
-        self._observation = observation
+        self._announcer = announcer
         self._insecure = insecure
         self._connector = Connector(budget)
         self._patience = max(CONNECT_SECONDS, budget.remaining * _CONNECT_SHARE)
@@ -84,7 +84,7 @@ class Dialer:
             with ExitStack() as on_failure:
                 if proxy:
                     self._guard.check_proxied(origin.host, origin.port)
-                    self._observation.connecting(origin, proxied=True)
+                    self._announcer.connecting(origin, proxied=True)
                     sock = on_failure.enter_context(self._reach_proxy(proxy.origin))
                 else:
                     sock = on_failure.enter_context(self._reach(origin, patience, others))
@@ -107,7 +107,7 @@ class Dialer:
 
     def _reach(self, origin: Origin, patience: float, others: Sequence[Origin]) -> PlainSocket:
         ips = self._guard.addresses(origin.host, origin.port)
-        self._observation.connecting(origin, proxied=False)
+        self._announcer.connecting(origin, proxied=False)
         when_slow = partial(self._begin, others) if others else None
         sock, ip = self._connector.connect(ips, origin.port, patience, when_slow)
         self._guard.reached(ip, origin.port)

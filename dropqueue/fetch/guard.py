@@ -1,4 +1,7 @@
-"""Decides where a visit may connect: anywhere at first, and from there never further inwards."""
+"""Decides where a visit may connect, so that a site cannot steer it into the user's own network.
+
+The listed address may be anywhere. Each address that is reached then narrows where the visit may go next.
+"""
 
 from contextlib import suppress
 

@@ -43,7 +43,7 @@ class Identity:
         self._secrets = {name: value.encode().decode("latin-1") for name, value in checked}
         if address.credentials:
             self._secrets["Authorization"] = basic(address.credentials)
-        # Only the first target: whoever can block HTTPS must not get the secrets by the fallback.
+        # No fallback is trusted. Otherwise anyone who can block HTTPS could read the secrets from plain HTTP.
         listed = address.targets[0].origin
         upgraded = Origin("https", listed.host, 443 if listed.port == 80 else listed.port)
         self._trusted = (listed, upgraded)

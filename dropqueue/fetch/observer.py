@@ -60,7 +60,7 @@ def observing(observer: Observer | None, patience: float | None = None) -> Itera
         _current.reset(token)
 
 
-class Observation:
+class Announcer:
     """Tells the current observer, if there is one, what one visit does."""
 
     def __init__(self, budget: Budget, guard: Guard) -> None:

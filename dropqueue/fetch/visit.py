@@ -17,8 +17,8 @@ from dropqueue.fetch.fallbacks import Fallbacks
 from dropqueue.fetch.faults import FetchError, ForeignCertificate, NoConnection
 from dropqueue.fetch.guard import Guard
 from dropqueue.fetch.headers import Identity
-from dropqueue.fetch.memory import SMALL_BODY, Share
-from dropqueue.fetch.observer import Observation
+from dropqueue.fetch.memory import SMALL_BODY, Reservation
+from dropqueue.fetch.observer import Announcer
 from dropqueue.fetch.reply import PAGE_LIMIT, Reply
 
 MAX_REDIRECTS = 20
@@ -50,10 +50,10 @@ class Visit:
         self._address = address
         self._budget = Budget(timeout)
         guard = Guard(self._budget)
-        self._observation = Observation(self._budget, guard)
-        self._adapter = Adapter(self._budget, Dialer(self._budget, guard, self._observation, insecure))
+        self._announcer = Announcer(self._budget, guard)
+        self._adapter = Adapter(self._budget, Dialer(self._budget, guard, self._announcer, insecure))
         self._identity = Identity(address, headers or {})
-        self._memory = Share()
+        self._memory = Reservation()
         self._fallbacks = Fallbacks(address, insecure)
         self._untried = iter(self._fallbacks)
         self._opened: set[str] = set()
@@ -89,7 +89,7 @@ class Visit:
                 observed = observed or self.requests > sent
         failure = self._fallbacks.failure()
         if not observed:
-            self._observation.after(self._fallbacks.first_in_dns(), None, failure)
+            self._announcer.after(self._fallbacks.first_in_dns(), None, failure)
         raise failure
 
     def open_next(self, *, allow: Allow = _anywhere) -> Reply | None:
@@ -153,23 +153,23 @@ class Visit:
         try:
             self._adapter.connect(target.origin)
         except FetchError as fault:
-            self._observation.after(target, None, fault)
+            self._announcer.after(target, None, fault)
             raise
-        self._observation.before(target)
+        self._announcer.before(target)
         try:
             response = self._send(target, json)
         except FetchError as fault:
-            self._observation.after(target, monotonic() - self._adapter.sent_at, fault)
+            self._announcer.after(target, monotonic() - self._adapter.sent_at, fault)
             raise
         seconds = monotonic() - self._adapter.sent_at
-        self._observation.answered()
+        self._announcer.answered()
         if location := _location(response):
             with self._budget.within(_REDIRECT_BODY_SECONDS):
                 body, cut = self._read(response, _REDIRECT_BODY_LIMIT)
         else:
             body, cut = self._read(response, limit)
         trouble = cut if cut and cut.transient and not location else None
-        self._observation.after(target, seconds, trouble, response.status, response.headers)
+        self._announcer.after(target, seconds, trouble, response.status, response.headers)
         return Reply(
             str(target), response.status, response.headers, body, str(cut) if cut else None
         ), location
