@@ -73,7 +73,12 @@ if #tickets == 0 then
     local fair = math.ceil((queued + call('LLEN', RUN)) / call('ZCARD', WORKERS))
     room = math.min(room, fair - call('SCARD', OWNED))
   end
-  for _ = 1, math.min(queued, room - #tickets - #fresh) do append(fresh, call('RPOPLPUSH', QUEUE, RUN)) end
+  local wanted = math.min(queued, room - #tickets - #fresh)
+  if wanted > 0 then -- RPOPLPUSH queue run, that many times
+    local jobs = call('RPOP', QUEUE, wanted)
+    call_with('LPUSH', RUN, jobs)
+    for _, job in ipairs(jobs) do append(fresh, job) end
+  end
   assign_fresh(fresh)
 end
 call_with('HSET', ACTIVE, stored)

@@ -76,14 +76,14 @@ local hooks = {
 
 -- Helpers ----------------------------------------------------------------------------------------
 
+local function append(list, value) list[#list + 1] = value end
+
 -- One command for many values, in parts because unpack() fails at 8,000.
 local function call_with(command, key, values)
   for first = 1, #values, 2000 do
     call(command, key, unpack(values, first, math.min(first + 1999, #values)))
   end
 end
-
-local function append(list, value) list[#list + 1] = value end
 
 -- A reply whose parts have names. replies.py turns it into a dict.
 local function named(parts)
@@ -182,10 +182,29 @@ end
 
 -- Moves out of `run`. Each pushes only if it removed something. -----------------------------------
 
--- The job is usually among the oldest, on the right. Behind thousands that wait, it is among the newest.
-local function leave_run(job, crowded)
-  local from_left = crowded and not call('LPOS', RUN, job, 'RANK', -1, 'MAXLEN', 1000)
-  return call('LREM', RUN, from_left and 1 or -1, job) == 1
+-- LREM run JOB for the job of each record. Returns the records whose jobs were there.
+local function leave_run(records)
+  local length, removed, found = call('LLEN', RUN), {}, {}
+  if #records * 8 > length then
+    -- For a good part of the list, it is much quicker to write the rest anew.
+    local leaving, staying = {}, {}
+    for _, record in ipairs(records) do count_in(leaving, record.job) end
+    for _, job in ipairs(call('LRANGE', RUN, 0, -1)) do
+      if count_out(leaving, job) then count_in(removed, job) else append(staying, job) end
+    end
+    call('DEL', RUN)
+    call_with('RPUSH', RUN, staying)
+  else
+    for _, record in ipairs(records) do
+      -- A job is usually among the oldest, on the right. Behind thousands that wait, it is among the newest.
+      local from_left = length > 5000 and not call('LPOS', RUN, record.job, 'RANK', -1, 'MAXLEN', 1000)
+      if call('LREM', RUN, from_left and 1 or -1, record.job) == 1 then count_in(removed, record.job) end
+    end
+  end
+  for _, record in ipairs(records) do
+    if count_out(removed, record.job) then append(found, record) end
+  end
+  return found
 end
 
 -- Ends a job for good, and returns its entry for RESULTS.
@@ -197,7 +216,7 @@ local function conclude(record, state, answer)
 end
 
 local function move_to_done(record, state)
-  if leave_run(record.job) then
+  if #leave_run({record}) == 1 then
     call('RPUSH', DONE, record.job)
     call('RPUSH', RESULTS, conclude(record, state, 'null'))
   end
@@ -212,27 +231,7 @@ local function park(record, group)
   return ticket
 end
 
--- Puts jobs at the front of `queue`, the last one first. It writes `run` anew, since an LREM for each of
--- many thousand jobs would take minutes.
-local function requeue(records)
-  if #records == 0 then return end
-  local leaving, removed, staying = {}, {}, {}
-  for _, record in ipairs(records) do count_in(leaving, record.job) end
-  for _, job in ipairs(call('LRANGE', RUN, 0, -1)) do
-    if count_out(leaving, job) then count_in(removed, job) else append(staying, job) end
-  end
-  call('DEL', RUN)
-  call_with('RPUSH', RUN, staying)
-  for _, record in ipairs(records) do
-    if count_out(removed, record.job) then
-      open_next_attempt(record)
-      keep_waiting(record)
-      call('RPUSH', QUEUE, record.job)
-    end
-  end
-end
-
--- Takes back all the jobs of a worker, forgets the worker, and returns how many it held.
+-- Puts a worker's jobs at the front of `queue`, oldest first, forgets the worker, and returns how many it held.
 --
 -- A job that was running in two crashes is a suspect. Suspects run apart from other jobs, in groups that are
 -- a quarter of the size after each further crash, and one that crashes a worker by itself fails.
@@ -263,7 +262,11 @@ local function dismiss(worker, died)
       if group then call('LPUSH', SUSPECTS, park(record, group)) else append(to_queue, record) end
     end
   end
-  requeue(to_queue)
+  for _, record in ipairs(leave_run(to_queue)) do
+    open_next_attempt(record)
+    keep_waiting(record)
+    call('RPUSH', QUEUE, record.job)
+  end
   call('ZREM', WORKERS, worker)
   call('HDEL', SLOTS, worker)
   call('HDEL', BEATS, worker)

@@ -4,8 +4,7 @@
 -- the retry. The last three may be "".
 
 allow_when_full() -- these results are few, and cost work to make
-local crowded = call('LLEN', RUN) > 5000
-local tickets, jobs, results = {}, {}, {}
+local tickets, ended, answers, jobs, results = {}, {}, {}, {}, {}
 for i = 3, #ARGV, 6 do
   local ticket, kind, answer, failure, retry_in, keep = unpack(ARGV, i, i + 5)
   local record = active_record(ticket)
@@ -16,12 +15,15 @@ for i = 3, #ARGV, 6 do
       record.errors = (record.errors or 0) + 1
       if keep ~= '' then record.kept = keep end
       call('ZADD', DELAYED, NOW + retry_in, park(record))
-    elseif leave_run(record.job, crowded) then
-      record.kind = kind
-      append(jobs, record.job)
-      append(results, conclude(record, record.error and 'Failed' or 'Completed', answer))
+    else
+      record.kind, answers[record] = kind, answer
+      append(ended, record)
     end
   end
+end
+for i, record in ipairs(leave_run(ended)) do
+  jobs[i] = record.job
+  results[i] = conclude(record, record.error and 'Failed' or 'Completed', answers[record])
 end
 call_with('HDEL', ACTIVE, tickets)
 call_with('SREM', owned_key(ARGV[2]), tickets)

@@ -40,7 +40,7 @@ for _, job in ipairs(unrecorded()) do
     seen, done_then, overdue = NOW, finished, false -- it was finished, and this is a later copy of the string
   end
   if overdue or seen >= ours_since then
-    leave_run(job)
+    call('LREM', RUN, -1, job)
     call('RPUSH', QUEUE, job)
     moved = moved + 1
   else
