@@ -79,7 +79,7 @@ def script(function: Callable[..., Any]) -> NoReturn:
     from dropqueue.cli.releases import ReleaseSource, release_options
     from dropqueue.cli.working import ProbeOptions, probe_options
     from dropqueue.drupal.probe_runner import Probe
-    from dropqueue.worker.function import takes_settings
+    from dropqueue.worker.loading import takes_settings
 
     @click.command(help=_about(function))
     @click.argument("job")

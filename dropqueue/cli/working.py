@@ -12,12 +12,11 @@ from dropqueue.batches.queue import Queue
 from dropqueue.cli.connecting import connect, login
 from dropqueue.cli.options import FILE, Lines, Seconds, Settings, option, together
 from dropqueue.cli.releases import ReleaseSource
-from dropqueue.errors import DropqueueError
 from dropqueue.log import log, log_to_stderr
 from dropqueue.queue.lists import BaseQueue
 from dropqueue.worker import Function, Script, Worker
-from dropqueue.worker.function import load_function, offers_run, takes_settings
 from dropqueue.worker.limits import fit_concurrency
+from dropqueue.worker.loading import load_function, offers_run, takes_settings, users_runner
 from dropqueue.worker.loop import GRACE
 from dropqueue.worker.runner import Runner
 from dropqueue.worker.signals import stop_on_signals
@@ -63,15 +62,8 @@ class Work(ProbeOptions):
 
     def runner(self, releases: ReleaseSource, queue: Queue, script: Path | None = None) -> Runner:
         """What the options ask for, or else `script` if there is one, or else the probe."""
-        if self.script and self.function:
-            raise DropqueueError("give --script or --function, not both")
-        if self.script:
-            return Script(self.script, self.timeout)
-        if self.function:
-            path, _, name = self.function.rpartition(":")
-            if not path:
-                raise DropqueueError("--function is written FILE.py:NAME")
-            return Function(load_function(Path(path), name), self.timeout)
+        if runner := users_runner(self.script, self.function, self.timeout):
+            return runner
         if script is None:
             from dropqueue.drupal.detect.probe import probe
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from dropqueue.errors import DropqueueError
-from dropqueue.worker import Function, Script
-from dropqueue.worker.function import load_function
+from dropqueue.worker.loading import users_runner
 from dropqueue.worker.loop import GRACE
 from dropqueue.worker.runner import Runner
 
@@ -31,15 +29,8 @@ class ScanSettings:
     workers: int | None = None
 
     def runner(self) -> Runner:
-        if self.script and self.function:
-            raise DropqueueError("give --script or --function, not both")
-        if self.script:
-            return Script(os.fspath(self.script), self.timeout)
-        if self.function:
-            path, _, name = self.function.rpartition(":")
-            if not path:
-                raise DropqueueError("--function is written FILE.py:NAME")
-            return Function(load_function(Path(path), name), self.timeout)
+        if runner := users_runner(self.script, self.function, self.timeout):
+            return runner
         from dropqueue.drupal.detect.probe import probe
         from dropqueue.drupal.probe_runner import Probe
 

@@ -44,7 +44,7 @@ class Consumer:
             self._share_until = now + _SHARE_FOR
         jobs, self.queued = self.lease.claim(room, self._popped, share=now < self._share_until, idle=idle)
         self._popped = None
-        self.next_claim = 0.0 if jobs and self.queued else now + POLL
+        self.next_claim = now if jobs and self.queued else now + POLL
         if idle:
             self._suspects.clear()
         return self._hold(jobs)

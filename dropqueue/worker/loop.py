@@ -3,7 +3,6 @@
 import os
 import socket
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -64,9 +63,9 @@ class Worker:
     def _start_afresh(self) -> None:
         self._slots = Slots(self.runner, self._concurrency, self._context.quiet)
         attempt = partial(Attempt, retries=self._retries, wake=self._slots.wake)
-        self._consumers = deque(
+        self._consumers = [
             Consumer(queue.lease(self.name), self._new_sweeper(queue), attempt) for queue in self._queues
-        )
+        ]
         self._main = self._consumers[0]
         self._next_beat, self._faults_at_beat = 0.0, 0
         self._stop_at: float | None = None
@@ -88,12 +87,11 @@ class Worker:
         with self._outages.waited_out():
             yield from self._beat_if_due()
             consumers = self._consumers
-            consumers.rotate()  # so that no queue starves another
             room = 0 if any(one.holds_suspects for one in consumers) else self._slots.room()
             idle = not any(one.held for one in consumers)
-            due = next((one for one in consumers if one.next_claim <= time.monotonic()), None)
-            if room and due:
-                yield from due.claim(room, idle)
+            next_in_turn = min(consumers, key=lambda one: one.next_claim)
+            if room and next_in_turn.next_claim <= time.monotonic():
+                yield from next_in_turn.claim(room, idle)
             elif room and idle and not any(one.queued for one in consumers):
                 self._main.pop(min(_POP_WAIT, self._beat_every))  # BRPOPLPUSH queue run
                 yield from self._main.claim(room, idle)
@@ -106,6 +104,8 @@ class Worker:
 
     def finish(self) -> None:
         """Move the jobs that have ended from `run` to `done`, whatever their results."""
+        if self._slots.crash:
+            raise self._slots.crash
         self._slots.freed.clear()
         self._slots.abandon_overdue()
         ended = self._slots.ended[:]
@@ -124,7 +124,8 @@ class Worker:
         self._stop_at = min(deadline, self._stop_at or deadline)
 
     def cancel(self) -> None:
-        """End the running jobs' processes and containers now."""
+        """Stop, and end the running jobs' processes and containers now."""
+        self.stop(0)
         self._slots.cancel()
 
     def _beat_if_due(self) -> Iterator[Attempt]:

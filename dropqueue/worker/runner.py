@@ -48,7 +48,7 @@ class Result(NamedTuple):
 
 
 class Wait(enum.Enum):
-    """The type of WAIT, which a runner gives in place of a result to be called again after `wake`."""
+    """The type of WAIT, which a runner may give in place of a result."""
 
     WAIT = enum.auto()
 
@@ -65,10 +65,7 @@ class WorkerContext(NamedTuple):
 
 
 class Runner(ABC):
-    """Runs one kind of job. The worker calls `admit`, `run` and `release` from many threads at once.
-
-    A job that must wait gives up its slot, and stays with the worker at no cost in time or tries.
-    """
+    """Runs one kind of job. The worker calls `run` and `release` from many threads at once."""
 
     kind: str
     concurrency = 200  # unless the user says otherwise
@@ -81,13 +78,13 @@ class Runner(ABC):
         """Entered when the worker starts, and left when it has stopped."""
         return nullcontext()
 
-    def admit(self, attempt: Attempt) -> bool:
-        """Whether the job may start now. If not, it waits, and this is asked again after `attempt.wake`."""
-        return True
-
     @abstractmethod
     def run(self, attempt: Attempt) -> Result | Wait:
-        """Do the job. An exception fails it."""
+        """Do the job. An exception fails it.
+
+        With WAIT, the job gives up its slot and stays with this worker, at no cost in time or tries.
+        After `attempt.wake()` it is run again, ahead of fresh jobs.
+        """
 
     def release(self, attempt: Attempt) -> None:  # noqa: B027
         """Give back what was reserved for an attempt. Called once, however the attempt ends."""

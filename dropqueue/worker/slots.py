@@ -27,6 +27,7 @@ class Slots:
         self.size = size
         self.ended: list[tuple[Attempt, Finish]] = []  # the worker deletes those that Redis has stored
         self.freed = threading.Event()  # set whenever an attempt gives up its slot; the worker clears it
+        self.crash: BaseException | None = None  # what ended a thread outside a job, which is a bug
         self._runner = runner
         self._quiet = quiet
         self._lock = threading.Lock()
@@ -116,6 +117,12 @@ class Slots:
             log.warning(f"The system allows no more threads, so running {count(self.size, 'job')} at once")
 
     def _serve(self) -> None:
+        try:
+            self._run_until_idle()
+        except BaseException as error:
+            self.crash = error
+
+    def _run_until_idle(self) -> None:
         while attempt := self._next():
             outcome = None if attempt.cancelled or self._draining else self._run(attempt)
             finish = self._finish(attempt, outcome) if isinstance(outcome, Result) else None
@@ -153,14 +160,12 @@ class Slots:
     def _run(self, attempt: Attempt) -> Result | Wait | None:
         """None if the attempt was cancelled meanwhile."""
         runner = self._runner
-        outcome: Result | Wait = WAIT
+        if not self._quiet and not attempt.runs:
+            log.info(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
+        attempt.runs, attempt.started = attempt.runs + 1, time.monotonic()
         try:
             fault = job_fault(attempt.job)  # other programs push jobs that have passed no check
-            if fault or runner.admit(attempt):
-                if not self._quiet and not attempt.runs:
-                    log.info(f"Start processing {brief(attempt.job, 2000, attempt.job)}")
-                attempt.runs, attempt.started = attempt.runs + 1, time.monotonic()
-                outcome = runner.refusal(f"the job {fault}") if fault else runner.run(attempt)
+            outcome = runner.refusal(f"the job {fault}") if fault else runner.run(attempt)
         except BaseException as error:  # even sys.exit() in a job ends only that job
             self._log_traceback(attempt.job, error)
             outcome = runner.failure(f"{type(error).__name__}: {error}", 0)

@@ -8,9 +8,12 @@ import sys
 import pytest
 import requests
 
+from dropqueue import Queue
 from tests.support.helpers import ROOT, executable, report, run, until
 from tests.support.local_redis import free_port
 from tests.support.needs import need
+
+pytestmark = pytest.mark.slow
 
 AWKWARD = ["two words", "it's", '"quoted"', "$(touch pwned)", "twice", "twice", "-n", " padded ", "árvíz"]
 
@@ -28,7 +31,7 @@ def redis_cli(redis_server):
 def test_the_monitor_resets_the_lists_and_then_prints_only_their_lengths(queue, spawn):
     queue.add(["left over"])
     port = free_port()
-    monitor = spawn(*ported("monitor/init.py"), "--web-port", port)
+    monitor = spawn(*ported("monitor/init.py"), "--web-port", port, env={"PYTHONSAFEPATH": "1"})
     until(lambda: "Queue: 0, run: 0, done: 0" in monitor.log)
     run(*ported("monitor/add.py"), "alma", "korte", "alma")
     assert requests.get(f"http://127.0.0.1:{port}/health").ok
@@ -73,6 +76,7 @@ def test_the_script_runs_alone(sites):
     [
         ("def run(job):\n    return job.upper()\n", "result", "ALMA"),
         (f"#!{sys.executable}\ndef run(command): ...\nprint('main')\n", "output", "main\n"),
+        ("def run(url):\n    return url.upper()\n", "result", "ALMA"),
         ('#!/bin/sh\necho "$1"\n', "output", "alma\n"),
     ],
 )
@@ -82,6 +86,33 @@ def test_the_script_can_be_replaced(queue, spawn, tmp_path, script, key, value):
     spawn(sys.executable, shutil.copy(ROOT / "worker/worker.py", tmp_path))
     until(lambda: queue.counts().done)
     assert report()[0][key] == value
+
+
+def test_renaming_the_parameter_keeps_the_probe_and_the_log_says_so(queue, spawn, tmp_path, sites):
+    executable(tmp_path / "script.py", re.sub(r"\bjob\b", "url", (ROOT / "worker/script.py").read_text()))
+    queue.add([f"{sites.url}/drupal-7.56/"])
+    worker = spawn(sys.executable, shutil.copy(ROOT / "worker/worker.py", tmp_path))
+    until(lambda: queue.counts().done)
+    assert (report()[0]["version"], "as the probe" in worker.log) == ("7.56", True)
+
+
+def test_a_mistake_in_the_script_is_named_before_any_job_is_taken(queue, tmp_path):
+    executable(tmp_path / "script.py", "#!/usr/bin/env python3\ndef run(job:\n")
+    queue.add(["alma"])
+    failed = run(sys.executable, shutil.copy(ROOT / "worker/worker.py", tmp_path), status=2)
+    assert "SyntaxError" in failed.stderr and queue.counts() == (1, 0, 0)
+
+
+def test_only_a_worker_that_probes_serves_the_queue_of_watch(queue, spawn, sites):
+    watch = Queue(name="watch")
+    watch.add([f"{sites.url}/drupal-7.56/"])
+    queue.add(["alma"])
+    spawn(*ported("worker/worker.py"), "--script", "true")
+    until(lambda: queue.counts().done)
+    assert (watch.counts(), watch.status().workers) == ((1, 0, 0), [])
+    spawn(*ported("worker/worker.py"))
+    until(lambda: watch.counts().done)
+    assert [entry.kind for entry in watch.entries()] == ["probe"]
 
 
 def test_jobs_from_redis_cli_run_once_in_order_and_reach_done_unchanged(
@@ -112,7 +143,10 @@ def test_a_bash_worker_shares_the_queue(queue, redis_server, redis_cli, spawn, t
 
 
 def test_the_originals_placeholder_can_be_replayed(queue, spawn):
-    spawn(*ported("worker/worker.py"), "--script", ROOT / "examples/placeholder.sh", "--concurrency", "3")
+    worker = spawn(
+        *ported("worker/worker.py"), "--script", ROOT / "examples/placeholder.sh", "--concurrency", "3"
+    )
     run(*ported("monitor/add.py"), "alma", "korte", "barack")
+    until(lambda: "[korte] Start processing korte\n" in worker.log)
     until(lambda: queue.counts().done == 3)
     assert report()[1]["output"] == "Start processing korte\nFinish processing korte\n"

@@ -151,6 +151,7 @@ class Model:
             lease.finish(Finish(job.ticket, "function", b"0") for job in lease.claim(50, share=False).jobs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_no_sequence_of_moves_loses_or_doubles_a_job(queue, redis_server, seed):
     model = Model(queue, redis_server.client, seed)

@@ -87,6 +87,44 @@ def test_a_worker_claims_what_its_own_pop_moved_and_only_once(queue, redis_serve
     assert lease.claim(1, popped).jobs == []
 
 
+@pytest.mark.parametrize(
+    ("command", "left"),
+    [
+        (("DEL", "done"), []),
+        (("LPOP", "done"), ["b", "c"]),
+        (("RPOP", "done"), ["a", "b"]),
+        (("LREM", "done", 1, "b"), ["a", "c"]),
+    ],
+)
+def test_a_result_goes_when_another_program_takes_its_job_from_done(queue, redis_server, command, left):
+    queue.add("abc"[i] for i in range(3))
+    lease = queue.lease("w")
+    lease.finish(done(job, error="bad") for job in lease.claim(3).jobs)
+    redis_server.client.execute_command(*command)
+    assert ([entry.job for entry in queue.entries()], queue.status().failed) == (left, len(left))
+
+
+def test_deleting_the_lists_leaves_nothing_of_their_jobs(queue, redis_server):
+    queue.add((job, {"Owner": "old"}) for job in ["finished", "delayed", "running", "queued"])
+    lease = queue.lease("w")
+    finished, delayed, running = lease.claim(3).jobs
+    lease.finish([done(finished), done(delayed, error="down", retry_in_ms=0)])
+    redis_server.client.delete("queue", "run", "done")
+    queue.add(["running", "queued"])
+    assert lease.finish([done(running)]) == 0
+    assert lease.finish(map(done, lease.claim(9).jobs)) == 2
+    assert [(entry.job, entry.columns) for entry in queue.entries()] == [("running", {}), ("queued", {})]
+
+
+def test_a_job_behind_thousands_leaves_run_and_they_go_back_in_order(queue, redis_server):
+    queue.add(map(str, range(6000)))
+    lease = queue.lease("w")
+    *waiting, last = lease.claim(6000).jobs
+    lease.finish([done(last)])
+    assert lease.leave() == 5999
+    assert redis_server.client.lrange("queue", 0, -1) == [job.job for job in reversed(waiting)]
+
+
 def test_fresh_jobs_stay_queued_while_thousands_wait_for_a_retry(queue):
     queue.add(map(str, range(2500)))
     lease = queue.lease("w")

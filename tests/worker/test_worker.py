@@ -1,7 +1,7 @@
 import json
+import logging
 import sys
 import threading
-import time
 from collections import Counter
 from contextlib import ExitStack
 
@@ -68,21 +68,51 @@ def test_idle_workers_share_a_small_batch(queue, redis_server):
         release.set()
 
 
-def test_a_failure_is_retried_with_back_off_only_when_asked(queue):
-    times = []
+def make_retries_due(client):
+    """Returns how many seconds away they were."""
+    seconds, microseconds = client.time()
+    delayed = client.zrange("dropqueue:delayed", 0, -1, withscores=True)
+    for ticket, _ in delayed:
+        client.zadd("dropqueue:delayed", {ticket: 0})
+    return [due / 1000 - seconds - microseconds / 1e6 for _, due in delayed]
+
+
+def test_a_failure_is_retried_with_back_off_only_when_asked(queue, redis_server, monkeypatch):
+    monkeypatch.setattr("dropqueue.worker.slots.BACK_OFF", 100)
+    calls, delays = [], []
 
     def flaky(job):
-        times.append(time.monotonic())
-        if len(times) < 4:
+        calls.append(job)
+        if len(calls) < 4:
             raise OSError("not yet")
 
     queue.add(["a"])
     Worker(queue, flaky).run(until_empty=True)
-    assert (len(times), queue.retry()) == (1, 1)
-    Worker(queue, flaky, retries=5).run(until_empty=True)
+    assert (len(calls), queue.retry()) == (1, 1)
+    with Worker(queue, flaky, retries=5) as worker:
+        while queue.counts().unfinished:
+            delays += make_retries_due(redis_server.client)
+            worker.step()
     [entry] = queue.entries()
     assert (entry.state, entry.tries, entry.error) == ("Completed", 3, None)
-    assert times[2] - times[1] >= 0.75 and times[3] - times[2] >= 1.5
+    assert 50 < delays[0] <= 101 < delays[1] <= 201
+
+
+def test_what_a_runner_keeps_reaches_its_later_attempts(queue, redis_server):
+    seen = []
+
+    class Keeper(Function):
+        def run(self, attempt):
+            seen.append((attempt.kept, attempt.retries_left))
+            return self.failure("cut short", 0)._replace(keep=b"" if attempt.kept else '"é"'.encode())
+
+    queue.add(["a"])
+    with Worker(queue, Keeper(len), retries=2) as worker:
+        while queue.counts().unfinished:
+            make_retries_due(redis_server.client)
+            worker.step()
+    assert seen == [(None, 2), ('"é"'.encode(), 1), ('"é"'.encode(), 0)]
+    assert b"kept" not in redis_server.client.lindex("dropqueue:1:results", 0)
 
 
 def test_a_function_past_its_limit_fails_and_frees_its_slot(queue):
@@ -96,6 +126,7 @@ def test_a_function_past_its_limit_fails_and_frees_its_slot(queue):
 
 
 @pytest.mark.parametrize("asked", [b"BRPOPLPUSH", b"EVALSHA"])
+@pytest.mark.slow
 def test_lost_replies_neither_strand_nor_double_a_job(queue, redis_server, asked):
     runs, chances = Counter(), iter(range(10**9))
 
@@ -115,13 +146,74 @@ def test_lost_replies_neither_strand_nor_double_a_job(queue, redis_server, asked
     assert runs == Counter(entry.job for entry in queue.entries()) == {f"job-{n}": 1 for n in range(4)}
 
 
-@pytest.mark.parametrize("call", ["finish", "beat", "claim"])
-def test_a_worker_that_loses_a_limb_exits_and_gives_its_jobs_back(queue, monkeypatch, call):
+@pytest.mark.parametrize("call", ["finish", "beat", "claim", "release"])
+def test_an_unexpected_error_ends_the_worker_and_gives_its_jobs_back(queue, monkeypatch, call):
     def broken(*_, **__):
         raise DropqueueError("broken")
 
-    monkeypatch.setattr(Lease, call, broken)
+    monkeypatch.setattr(Function if call == "release" else Lease, call, broken)
     queue.add(["a"])
     with pytest.raises(DropqueueError, match="broken"):
         Worker(queue, len).run()
-    assert (queue.counts(), queue.status().workers) == ((1, 0, 0), [])
+    assert (queue.counts().total, queue.counts().run, queue.status().workers) == (1, 0, [])
+
+
+def test_take_start_and_finish_move_a_job_through_the_lists(queue):
+    queue.add(["a"])
+    with Worker(queue, str.upper) as worker:
+        [job] = worker.take()
+        assert (job.job, queue.counts()) == ("a", (0, 1, 0))
+        worker.start(job)
+        until(lambda: worker.finish() or queue.counts() == (0, 0, 1))
+    assert answers(queue) == {"a": "A"}
+
+
+def test_a_worker_can_run_again(queue):
+    worker = Worker(queue, str.upper)
+    for job in "ab":
+        queue.add([job])
+        worker.run(until_empty=True)
+    assert answers(queue) == {"a": "A", "b": "B"}
+
+
+def test_two_queues_take_turns_in_the_same_slots_and_never_mix(queue):
+    watch, order = Queue(name="watch"), []
+    queue.add(["same"] + ["main"] * 50)
+    watch.add(["same", "watch", "watch"])
+    Worker(queue, order.append, concurrency=1, also=[watch]).run(until_empty=True)
+    assert (queue.counts(), watch.counts()) == ((0, 0, 51), (0, 0, 3))
+    assert [entry.job for entry in watch.entries()] == ["same", "watch", "watch"]
+    assert order[:10].count("watch") == 2
+
+
+@pytest.mark.parametrize(("quiet", "tracebacks"), [(False, 3), (True, 1)])
+def test_an_exception_is_logged_with_its_traceback(queue, caplog, monkeypatch, quiet, tracebacks):
+    monkeypatch.setattr(logging.getLogger("dropqueue"), "propagate", True)
+    queue.add(["a", "b", "c"])
+    Worker(queue, lambda job: 1 / 0, concurrency=1, quiet=quiet).run(until_empty=True)
+    assert caplog.text.count("Traceback") == caplog.text.count("1 / 0") == tracebacks
+
+
+@pytest.mark.parametrize(
+    "empty", [Queue.reset, lambda queue: queue.redis.command("DEL", "queue", "run", "done")]
+)
+def test_jobs_that_were_taken_away_keep_their_slots_until_they_end(queue, empty):
+    release, started = threading.Event(), []
+
+    class Stubborn(Function):
+        def run(self, attempt):
+            started.append(attempt)
+            release.wait()
+            return super().run(attempt)
+
+    queue.add(["old", "old"])
+    with Worker(queue, Stubborn(str.upper), concurrency=2, lease=0.2) as worker:
+        until(lambda: worker.step() or len(started) == 2)
+        empty(queue)
+        queue.add(["new", "new"])
+        until(lambda: worker.step() or all(attempt.cancelled for attempt in started))
+        worker.step()
+        assert (len(started), queue.counts()) == (2, (2, 0, 0))
+        release.set()
+        until(lambda: worker.step() or queue.counts() == (0, 0, 2))
+    assert [(entry.job, entry.state) for entry in queue.entries()] == [("new", "Completed")] * 2

@@ -15,7 +15,7 @@
 --   strays             hash: job in `run` with no record -> when it was first seen, and the length of `done` then
 --   workers            sorted set of worker names, by their last sign of life
 --   slots, beats       hashes: worker -> its concurrency, and -> when it last said which jobs are running
---   pace               list of recent samples of the length of `done`, for the rate
+--   pace               list of recent samples of the length of `done`, for the rate in `status`
 --   add:CALLER         how many chunks of one `add` have arrived
 --   adds               stream of the last minutes' adds, by which a starting monitor spares fresh jobs
 --   batches            sorted set of archived batch numbers, by when they were archived
@@ -26,6 +26,7 @@
 --   N:queue, N:done    the lists of an archived batch
 --   snapshot:ID:*      a reader's copy of `queue` and its records, for a few seconds
 --   shared:*, turn:*   the fleet's release data, and whose turn it is to refresh it: see drupal/judge/fleet.py
+--   server:IP:PORT, waits, witnesses   how hard the fleet may press each server: see dropqueue/pace/
 -- tasks/lua/hooks.lua lists the keys that only tasks have.
 --
 -- A record is JSON. A ticket names one attempt at a job. Once the job has moved on, its old ticket is not
