@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dropqueue.drupal.judge.combining import stated
 from dropqueue.drupal.judge.facts import Advisory, Source
-from dropqueue.drupal.judge.releases import ReleaseData, Stored
+from dropqueue.drupal.judge.releases import ReleaseData, StoredData
 from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.errors import DropqueueError
 from tests.judge.samples import status_of, verdict_of
@@ -173,7 +173,7 @@ def test_a_damaged_file_is_replaced_and_an_unwritable_one_fails_only_update(new_
 
 def test_a_cached_copy_hides_no_correction_in_newer_bundled_data(store, feeds):
     feeds.advisory("SA-CORE-2040-001", fixed="30.0.1")
-    stored = Stored.from_json(store.update().to_json())
+    stored = StoredData.from_json(store.update().to_json())
     cached = stored.feeds[Feed.ADVISORIES]
     [advisory] = (one for one in stated(Advisory, [cached]) if one.id == "SA-CORE-2040-001")
     corrected = replace(advisory, ranges=(advisory.ranges[0]._replace(end="30.0.2"),))

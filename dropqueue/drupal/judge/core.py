@@ -21,7 +21,7 @@ from dropqueue.drupal.versions import (
 badness = list(Status).index
 
 
-class Seen(NamedTuple):
+class CoreFinding(NamedTuple):
     """The part of a finding that core's verdict rests on. Many sites share it."""
 
     major: int | None
@@ -30,7 +30,7 @@ class Seen(NamedTuple):
     probed: datetime.date
 
 
-class Plan(NamedTuple):
+class UpgradePlan(NamedTuple):
     """How far behind a site is, and where it should go."""
 
     releases_behind: int | None = None
@@ -49,7 +49,7 @@ class CoreVerdict(NamedTuple):
     older_than: str | None = None
     best: Status | None = None
     worst: Status | None = None
-    plan: Plan = Plan()
+    plan: UpgradePlan = UpgradePlan()
     advisories: frozenset[str] = frozenset()
     possible: frozenset[str] = frozenset()
     doubts: tuple[Doubt, ...] = ()
@@ -80,7 +80,7 @@ class CoreJudge:
         self.judge = lru_cache(maxsize=4096)(self._judge)
         self._case = lru_cache(maxsize=4096)(self._release_case)
 
-    def _judge(self, seen: Seen) -> CoreVerdict:
+    def _judge(self, seen: CoreFinding) -> CoreVerdict:
         candidates = self._candidates(seen)
         # Data from after the probe lists every release that the site could have run, but for vendors'
         # builds of Drupal 7.
@@ -118,14 +118,14 @@ class CoreJudge:
             older_than=None if end == NO_END else end,
             best=best,
             worst=worst,
-            plan=self._plan(candidates) if candidates else Plan(),
+            plan=self._plan(candidates) if candidates else UpgradePlan(),
             advisories=certain,
             possible=possible,
             doubts=tuple(doubts),
             notes=tuple(notes),
         )
 
-    def _candidates(self, seen: Seen) -> tuple[str, ...]:
+    def _candidates(self, seen: CoreFinding) -> tuple[str, ...]:
         releases = self._data.releases
         found: set[str] = set()
         for run in seen.releases:
@@ -163,7 +163,7 @@ class CoreJudge:
             status = Status.CURRENT
         return _Case(status, applying, unread)
 
-    def _plan(self, candidates: tuple[str, ...]) -> Plan:
+    def _plan(self, candidates: tuple[str, ...]) -> UpgradePlan:
         """The way forward starts from the worst case. The distance is the least that it can be."""
         worst = max(candidates, key=lambda version: badness(self._case(version).status))
         target, ends = self._target(worst), self._data.support_ends.get(branch_of(worst))
@@ -177,7 +177,7 @@ class CoreJudge:
             and version_key(version) < version_key(later) <= version_key(target)
         ]
         released = self._data.releases.get(version)
-        return Plan(
+        return UpgradePlan(
             releases_behind=len(missed),
             days_behind=(max([released, *missed]) - released).days if released else None,
             behind_since=min(missed).isoformat() if missed else None,

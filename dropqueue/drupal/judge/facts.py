@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import msgspec
 
@@ -13,6 +13,9 @@ from dropqueue.drupal.judge.statuses import Risk
 CORE = "core"
 DAY = 86_400
 _KEEP_HISTORY = 800 * DAY
+
+# The bounds keep a damaged file from holding a time that no calendar has.
+UnixTime = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
 
 
 class _Fact(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, tag=str.lower, tag_field="is"):
@@ -119,10 +122,10 @@ def advisory_url(advisory_id: str) -> str:
 
 
 class Period(NamedTuple):
-    """Two Unix times between which something happened."""
+    """Two times between which something happened."""
 
-    earliest: float
-    latest: float
+    earliest: UnixTime
+    latest: UnixTime
 
     def is_over(self, moment: float, unsure: bool) -> bool:
         return self.earliest < moment if unsure else self.latest <= moment
@@ -153,7 +156,7 @@ class Dated(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that one feed, or the bundled data, has said."""
 
-    checked: float = 0  # Unix time
+    checked: UnixTime = 0
     origin: str = ""
     # Sent with the next request, so that the feed can answer that nothing has changed.
     validators: dict[str, str] = {}

@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from dropqueue.drupal.judge.facts import Source
-from dropqueue.drupal.judge.releases import FORMAT, Stored
+from dropqueue.drupal.judge.releases import FORMAT, StoredData
 from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.errors import DropqueueError
 from dropqueue.queue.connection import PREFIX, Connection
@@ -32,7 +32,7 @@ class Fleet:
                 self._stamps[feed] = stamp
                 self._sources.pop(feed, None)
                 with suppress(DropqueueError, KeyError):  # the next refresh replaces what cannot be read
-                    self._sources[feed] = Stored.from_json(text or b"").feeds[feed]
+                    self._sources[feed] = StoredData.from_json(text or b"").feeds[feed]
         return dict(self._sources)
 
     def share(self, feed: Feed, source: Source) -> Source:
@@ -43,7 +43,7 @@ class Fleet:
         if shared := self._sources.get(feed):
             facts = (dated.fact for dated in source.standing())
             source = shared.replaced_by(facts, source.checked, source.origin, source.validators)
-        text, stamp = msgspec.json.encode(Stored(FORMAT, Source(), {feed: source})), repr(source.checked)
+        text, stamp = msgspec.json.encode(StoredData(FORMAT, Source(), {feed: source})), repr(source.checked)
         self._redis.command("HSET", _FEEDS, feed, text, f"{feed}:checked", stamp)
         self._stamps[feed], self._sources[feed] = stamp.encode(), source
         return source

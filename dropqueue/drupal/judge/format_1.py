@@ -14,6 +14,7 @@ from dropqueue.drupal.judge.facts import (
     Schedule,
     Source,
     Support,
+    UnixTime,
     midnight,
 )
 from dropqueue.drupal.judge.ranges import Range
@@ -23,7 +24,7 @@ from dropqueue.drupal.versions import NO_END
 
 class _Format1(msgspec.Struct):
     date: datetime.date
-    fetched: float
+    fetched: UnixTime
     releases: dict[str, datetime.date]
     support_ends: dict[str, datetime.date | None]
     advisories: dict[str, list[tuple[str, str]]]

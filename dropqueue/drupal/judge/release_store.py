@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from dropqueue.atomic import replacing
 from dropqueue.drupal.judge.facts import Source
 from dropqueue.drupal.judge.fleet import Fleet
-from dropqueue.drupal.judge.releases import CORE_FEEDS, ReleaseData, Stored, bundled_source
+from dropqueue.drupal.judge.releases import CORE_FEEDS, ReleaseData, StoredData, bundled_source
 from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
@@ -211,7 +211,7 @@ class ReleaseStore:
 
     def _plausible(self, source: Source) -> Source:
         """A copy from the future was stamped by a wrong clock. Its facts count, but not as fresh."""
-        return source if 0 <= source.checked <= self._clock() + _CLOCK_SKEW else replace(source, checked=0)
+        return source if source.checked <= self._clock() + _CLOCK_SKEW else replace(source, checked=0)
 
     def _exchange(self) -> None:
         """Takes what the file and the fleet have that is newer, and gives the fleet what is newer here."""
@@ -230,7 +230,7 @@ class ReleaseStore:
             status = self._file.stat()
             if (stamp := (status.st_ino, status.st_mtime_ns)) != self._file_stamp:
                 self._file_stamp = stamp
-                self._take(Stored.from_json(self._file.read_bytes()).feeds)
+                self._take(StoredData.from_json(self._file.read_bytes()).feeds)
 
     def _write_file(self) -> None:
         with self._exchanging:

@@ -28,7 +28,7 @@ class _Header(msgspec.Struct):
     format: int
 
 
-class Stored(msgspec.Struct):
+class StoredData(msgspec.Struct):
     """Release data as it is kept in a file or in Redis."""
 
     format: int
@@ -50,7 +50,7 @@ class Stored(msgspec.Struct):
 
 @cache
 def bundled_source() -> Source:
-    return Stored.from_json(BUNDLED.read_bytes()).bundled
+    return StoredData.from_json(BUNDLED.read_bytes()).bundled
 
 
 class ReleaseData:
@@ -88,18 +88,14 @@ class ReleaseData:
     @classmethod
     def from_json(cls, text: bytes) -> Self:
         """The data of a releases.json."""
-        stored = Stored.from_json(text)
-        try:
-            data = cls(stored.bundled, stored.feeds)
-            data.describe(modules=True)  # fails on a time that no calendar has
-        except (ValueError, OverflowError, OSError) as error:
-            raise DropqueueError(f"the release data is damaged: {error}") from None
+        stored = StoredData.from_json(text)
+        data = cls(stored.bundled, stored.feeds)
         if not data.releases or not all(map(is_version, data.releases)):
             raise DropqueueError("the release data is damaged: its list of releases is empty or wrong")
         return data
 
     def to_json(self) -> bytes:
-        return msgspec.json.encode(Stored(FORMAT, self._bundled, self._feeds))
+        return msgspec.json.encode(StoredData(FORMAT, self._bundled, self._feeds))
 
     def at(self, moment: float, unsure: bool = False) -> Self:
         """The data as it stood at an earlier Unix time.

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from dropqueue.drupal.finding import Basis, Finding, Outcome
 from dropqueue.drupal.inventory.model import Inventory, Origin
-from dropqueue.drupal.judge.core import CoreJudge, CoreVerdict, Seen
+from dropqueue.drupal.judge.core import CoreFinding, CoreJudge, CoreVerdict
 from dropqueue.drupal.judge.facts import DAY, by_year, midnight
 from dropqueue.drupal.judge.facts import advisory_url as advisory_url
 from dropqueue.drupal.judge.projects import Project, ProjectJudge, from_page, versions_meant
@@ -83,11 +83,14 @@ class _SiteJudge:
             probed = (
                 self._today if finding.probed is None else _EPOCH + datetime.timedelta(finding.probed // DAY)
             )
-            seen = Seen(finding.major, tuple(finding.releases), tuple(finding.unseen), probed)
+            seen = CoreFinding(finding.major, tuple(finding.releases), tuple(finding.unseen), probed)
             core = self._core.judge(seen)
             contradicted = inventory is not None and not _agree(inventory, seen, core)
             if inventory and not contradicted and (settled := _settled(inventory, core)):
-                core, basis = self._core.judge(Seen(core.major, (settled,), (), probed)), Basis.INVENTORY
+                core, basis = (
+                    self._core.judge(CoreFinding(core.major, (settled,), (), probed)),
+                    Basis.INVENTORY,
+                )
         verdict = _of_core(finding, core, basis)
         if inventory and finding.outcome != Outcome.NOT_DRUPAL:
             deployed = finding.outcome == Outcome.DRUPAL and not contradicted
@@ -187,7 +190,7 @@ def _major_span(inventory: Inventory) -> tuple[int, int]:
     return (7, 8) if Origin.DRUPAL_ORG_7 in origins else (0, HIGHEST[0])
 
 
-def _agree(inventory: Inventory, seen: Seen, core: CoreVerdict) -> bool:
+def _agree(inventory: Inventory, seen: CoreFinding, core: CoreVerdict) -> bool:
     """Whether the live site can be running the core of its inventory."""
     low, high = versions_meant(inventory.core)
     if low == LOWEST:
