@@ -13,6 +13,8 @@ HEALTHCHECK --interval=15s --start-period=30s CMD find /tmp/alive -newermt '30 s
 COPY examples/placeholder.sh /examples/
 COPY worker/worker.py worker/script.py /
 RUN chmod 755 /*.py /examples/*
+# Without this, glibc keeps the memory of large pages after it is freed, in up to eight heaps a core.
+ENV MALLOC_MMAP_THRESHOLD_=262144
 USER 10001
 WORKDIR /home/dropqueue
 CMD ["/worker.py"]
