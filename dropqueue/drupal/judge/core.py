@@ -18,7 +18,7 @@ from dropqueue.drupal.versions import (
     within,
 )
 
-badness = list(Status).index
+_badness = list(Status).index
 
 
 class CoreFinding(NamedTuple):
@@ -93,11 +93,11 @@ class CoreJudge:
 
         certain = frozenset.intersection(*(case.advisories for case in cases))
         possible = frozenset[str]().union(*(case.advisories | case.possible for case in cases)) - certain
-        best = min((case.status for case in cases), key=badness)
-        worst = Status.INSECURE if possible else max((case.status for case in cases), key=badness)
+        best = min((case.status for case in cases), key=_badness)
+        worst = Status.INSECURE if possible else max((case.status for case in cases), key=_badness)
         doubts = [] if self._fresh else [Doubt.OLD_DATA]
         notes = [
-            f"Drupal has withdrawn release {version}"
+            f"Drupal has unpublished release {version}"
             for version in candidates
             if Flag.UNPUBLISHED in self._data.flags.get(version, ())
         ]
@@ -165,7 +165,7 @@ class CoreJudge:
 
     def _plan(self, candidates: tuple[str, ...]) -> UpgradePlan:
         """The way forward starts from the worst case. The distance is the least that it can be."""
-        worst = max(candidates, key=lambda version: badness(self._case(version).status))
+        worst = max(candidates, key=lambda version: _badness(self._case(version).status))
         target, ends = self._target(worst), self._data.support_ends.get(branch_of(worst))
         # A newer candidate that is itself fine is no part of the problem, so it does not lessen it.
         newest = [version for version in candidates if version_key(version) <= version_key(target)]
@@ -192,7 +192,7 @@ class CoreJudge:
         own = max(version, self._newest.get(branch, version), key=version_key)
         later = [last for name, last in self._newest.items() if version_key(name) > version_key(branch)]
         ahead = [self._fixed(last) for last in (own, *later)]
-        safe = [one for one in ahead if badness(self._case(one).status) < badness(Status.UNSUPPORTED)]
+        safe = [one for one in ahead if _badness(self._case(one).status) < _badness(Status.UNSUPPORTED)]
         if not safe:
             # No fix is out yet, or the data is so old that every branch in it has ended.
             supported = [one for one in ahead if self._data.is_supported(one, self._today)]
@@ -203,7 +203,8 @@ class CoreJudge:
 
     def _fixed(self, version: str) -> str:
         """`version`, or the fix in its branch that an advisory names before the release feed lists it."""
-        fixes = (fix for name in self._case(version).advisories for fix in self._data.advisories[name].fixed)
+        applying = self._case(version).advisories
+        fixes = (fix for one in self._data.advisories_of(CORE) if one.id in applying for fix in one.fixed)
         return max(
             [version, *(fix for fix in fixes if branch_of(fix) == branch_of(version))], key=version_key
         )

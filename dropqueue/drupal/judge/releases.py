@@ -4,7 +4,7 @@ import datetime
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -134,7 +134,7 @@ class ReleaseData:
     def date(self) -> datetime.date:
         return self.checked.date()
 
-    @property
+    @cached_property
     def newest_advisory(self) -> Advisory | None:
         return self._newest_advisory(modules=True)
 

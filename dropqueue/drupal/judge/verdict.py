@@ -8,8 +8,7 @@ from typing import Any, TypedDict
 from dropqueue.drupal.finding import Basis, Finding, Outcome
 from dropqueue.drupal.inventory.model import Inventory, Origin
 from dropqueue.drupal.judge.core import CoreFinding, CoreJudge, CoreVerdict
-from dropqueue.drupal.judge.facts import DAY, by_year, midnight
-from dropqueue.drupal.judge.facts import advisory_url as advisory_url
+from dropqueue.drupal.judge.facts import by_year, midnight, utc
 from dropqueue.drupal.judge.projects import Project, ProjectJudge, from_page, versions_meant
 from dropqueue.drupal.judge.ranges import HIGHEST, LOWEST, just_after, key_of
 from dropqueue.drupal.judge.releases import ReleaseData
@@ -17,8 +16,6 @@ from dropqueue.drupal.judge.statuses import Doubt, Feed, Risk, Status, gravity
 from dropqueue.drupal.versions import is_version
 from dropqueue.text import count
 
-STATUSES = tuple(Status)[:4]
-_EPOCH = datetime.date(1970, 1, 1)
 _NO_CORE = CoreVerdict()
 
 
@@ -78,35 +75,12 @@ class _SiteJudge:
         self._in_order = lru_cache(maxsize=4096)(self._order_and_risk)
 
     def judge(self, finding: Finding, inventory: Inventory | None) -> Verdict:
-        core, basis, contradicted = _NO_CORE, finding.basis, False
         if finding.outcome == Outcome.DRUPAL:
-            probed = (
-                self._today if finding.probed is None else _EPOCH + datetime.timedelta(finding.probed // DAY)
-            )
-            seen = CoreFinding(finding.major, tuple(finding.releases), tuple(finding.unseen), probed)
-            core = self._core.judge(seen)
-            contradicted = inventory is not None and not _agree(inventory, seen, core)
-            if inventory and not contradicted and (settled := _settled(inventory, core)):
-                core, basis = (
-                    self._core.judge(CoreFinding(core.major, (settled,), (), probed)),
-                    Basis.INVENTORY,
-                )
-        verdict = _of_core(finding, core, basis)
-        if inventory and finding.outcome != Outcome.NOT_DRUPAL:
-            deployed = finding.outcome == Outcome.DRUPAL and not contradicted
-            verdict["projects"] = self._projects.judge(inventory.packages, deployed)
-        certain, possible = core.advisories, core.possible
-        if inventory and finding.outcome == Outcome.DRUPAL:
-            certain = certain.union(*(project["advisories"] for project in verdict["projects"]))
-            possible = possible.union(*(project["possible_advisories"] for project in verdict["projects"]))
-            self._add_inventory(verdict, inventory, contradicted)
-        if certain or possible:
-            in_order, possible_in_order, verdict["risk"] = self._in_order(certain, possible)
-            verdict["advisories"], verdict["possible_advisories"] = list(in_order), list(possible_in_order)
-            verdict["best_case"], verdict["worst_case"] = (
-                Status.INSECURE if certain else core.best,
-                Status.INSECURE,
-            )
+            verdict = self._judge_drupal(finding, inventory)
+        else:
+            verdict = _of_core(finding, _NO_CORE, finding.basis)
+            if inventory and finding.outcome != Outcome.NOT_DRUPAL:
+                verdict["projects"] = self._projects.judge(inventory.packages, deployed=False)
         if finding.sightings:
             _add_sightings(verdict, finding, inventory)
         if finding.cut_short:
@@ -114,17 +88,41 @@ class _SiteJudge:
             verdict["notes"].append(
                 f"the probe was cut short, so the answer may be too wide: {finding.cut_short}"
             )
+        return verdict
+
+    def _judge_drupal(self, finding: Finding, inventory: Inventory | None) -> Verdict:
+        probed = self._today if finding.probed is None else utc(finding.probed).date()
+        seen = CoreFinding(finding.major, tuple(finding.releases), tuple(finding.unseen), probed)
+        core, basis = self._core.judge(seen), finding.basis
+        agreed = inventory is not None and _agree(inventory, seen, core)
+        if inventory and agreed and (settled := _settled(inventory, core)):
+            core = self._core.judge(seen._replace(releases=(settled,), unseen=()))
+            basis = Basis.INVENTORY
+        verdict = _of_core(finding, core, basis)
+
+        certain, possible = core.advisories, core.possible
+        if inventory:
+            projects = verdict["projects"] = self._projects.judge(inventory.packages, deployed=agreed)
+            certain = certain.union(*(project["advisories"] for project in projects))
+            possible = possible.union(*(project["possible_advisories"] for project in projects))
+            self._add_inventory(verdict, inventory, agreed)
+        if certain:
+            verdict["best_case"] = Status.INSECURE
+        if certain or possible:
+            verdict["worst_case"] = Status.INSECURE
+            in_order, possible_in_order, verdict["risk"] = self._in_order(certain, possible)
+            verdict["advisories"], verdict["possible_advisories"] = list(in_order), list(possible_in_order)
         best, worst = verdict["best_case"], verdict["worst_case"]
         verdict["status"] = best if best == worst else Status.UNCERTAIN
         return verdict
 
-    def _add_inventory(self, verdict: Verdict, inventory: Inventory, contradicted: bool) -> None:
+    def _add_inventory(self, verdict: Verdict, inventory: Inventory, agreed: bool) -> None:
         """Says how far the inventory could be judged and believed."""
         # No source has ranges for the projects of Drupal 7 or earlier.
         verdict["modules_checked"] = (verdict["major"] or 8) >= 8 and _major_span(inventory)[1] > 8
         if verdict["modules_checked"] and not self._modules_fresh:
             verdict["doubts"].append(Doubt.OLD_MODULE_DATA)
-        if contradicted:
+        if not agreed:
             verdict["doubts"].append(Doubt.OUTDATED_INVENTORY)
             says = f"has Drupal {inventory.core}" if inventory.core else "is for another major version"
             verdict["notes"].append(
@@ -212,7 +210,7 @@ def _settled(inventory: Inventory, core: CoreVerdict) -> str | None:
 
 
 def _add_sightings(verdict: Verdict, finding: Finding, inventory: Inventory | None) -> None:
-    listed = {project["name"].rpartition("/")[2] for project in verdict["projects"]}
+    listed = {package.name.rpartition("/")[2] for package in inventory.packages} if inventory else set()
     unlisted = [sighting for sighting in finding.sightings if sighting.name not in listed]
     verdict["projects"] += map(from_page, unlisted)
     if inventory and (missing := [sighting.name for sighting in unlisted if sighting.contributed]):
