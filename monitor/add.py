@@ -3,9 +3,8 @@
 
 from collections.abc import Iterable
 
-from dropqueue import Queue
+from dropqueue import Job, Queue
 from dropqueue.cli import launch
-from dropqueue.queue.adding import Job
 
 
 def main(queue: Queue, jobs: Iterable[Job]) -> None:

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from dropqueue.batches.monitor import Monitor
+from dropqueue import Monitor
 from dropqueue.cli import launch
 
 

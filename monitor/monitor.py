@@ -3,7 +3,7 @@
 
 import time
 
-from dropqueue.batches.monitor import Monitor
+from dropqueue import Monitor
 from dropqueue.cli import launch
 
 

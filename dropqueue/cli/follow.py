@@ -14,14 +14,14 @@ from dropqueue.cli.connecting import connect, redis_options
 from dropqueue.cli.options import option
 from dropqueue.log import log, log_outage
 from dropqueue.queue.connection import RedisAway, wait_out_outage
-from dropqueue.queue.status import Status
+from dropqueue.queue.status import QueueStatus
 from dropqueue.text import count, printable
 
 _LINE_EVERY = 10.0  # seconds between progress lines in a log
 _FEW = 20
 
 
-def _outlook(status: Status) -> str:
+def _outlook(status: QueueStatus) -> str:
     if not status.counts.unfinished:
         return ""
     if not status.workers:
@@ -30,7 +30,7 @@ def _outlook(status: Status) -> str:
     return "" if left is None else f"{status.rate:,.1f} jobs/s, {timedelta(seconds=round(left))} left"
 
 
-def describe(queue: Queue, status: Status) -> str:
+def describe(queue: Queue, status: QueueStatus) -> str:
     """The rate while the list moves; what the jobs are waiting for once that decides when it ends."""
     from dropqueue.pace.waits import Cause, read_waits
 
@@ -48,13 +48,13 @@ def describe(queue: Queue, status: Status) -> str:
 
 
 @contextmanager
-def progress(queue: Queue) -> Iterator[Callable[[Status], None]]:
+def progress(queue: Queue) -> Iterator[Callable[[QueueStatus], None]]:
     """Yields a function that shows a status: as a bar on a terminal, else as a line now and then."""
     due = time.monotonic()
     if not sys.stderr.isatty():
         due += _LINE_EVERY
 
-        def print_line(status: Status) -> None:
+        def print_line(status: QueueStatus) -> None:
             nonlocal due
             if time.monotonic() >= due:
                 due += _LINE_EVERY
@@ -70,7 +70,7 @@ def progress(queue: Queue) -> Iterator[Callable[[Status], None]]:
     with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
         task = bar.add_task("", total=None)
 
-        def draw(status: Status) -> None:
+        def draw(status: QueueStatus) -> None:
             nonlocal due
             if time.monotonic() >= due:
                 due = time.monotonic() + 0.2

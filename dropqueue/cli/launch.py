@@ -17,9 +17,7 @@ from dropqueue.log import LogStream, log_to_stderr
 from dropqueue.text import mask_job, printable
 
 if TYPE_CHECKING:
-    from dropqueue import Queue, Worker
-    from dropqueue.batches.monitor import Monitor
-    from dropqueue.queue.adding import Job
+    from dropqueue import Job, Monitor, Queue, Worker
 
 
 def _about(function: Callable[..., Any]) -> str | None:

@@ -82,9 +82,11 @@ class Lease:
         accepted: int = self.redis.script(_FINISH, self.worker, *chain.from_iterable(results))
         return accepted
 
-    def beat(self, slots: int, held: int = -1, running: Iterable[bytes] = ()) -> set[bytes] | None:
+    def beat(
+        self, slots: int, held: int = -1, waiting: int = 0, running: Iterable[bytes] = ()
+    ) -> set[bytes] | None:
         """Send a heartbeat. Returns the tickets that this worker owns, unless `held` is their number."""
-        owned = self.redis.script(LUA / "beat.lua", self.worker, slots, held, *running)
+        owned = self.redis.script(LUA / "beat.lua", self.worker, slots, held, waiting, *running)
         return None if owned is None else set(owned)
 
     def vouch(self) -> None:

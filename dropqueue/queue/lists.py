@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dropqueue.queue.claims import Lease
 from dropqueue.queue.connection import LUA, Connection
 from dropqueue.queue.replies import fields
-from dropqueue.queue.status import Counts, Status, WorkerStatus
+from dropqueue.queue.status import Counts, QueueStatus, WorkerStatus
 
 RATE_WINDOW_MS = 30_000
 
@@ -39,7 +39,7 @@ class BaseQueue:
         """LLEN of each list, at one moment."""
         return self.status().counts
 
-    def status(self) -> Status:
+    def status(self) -> QueueStatus:
         reply = fields(self.redis.script(LUA / "status.lua"))
         counts = Counts(reply["queue"], reply["run"], reply["done"])
         workers = sorted(
@@ -47,20 +47,29 @@ class BaseQueue:
             for one in map(fields, reply["workers"])
         )
         rate = _rate(reply["now"], counts.done, reply["samples"])
-        return Status(int(reply["batch"]), counts, int(reply["failed"]), reply["retrying"], rate, workers)
+        return QueueStatus(
+            int(reply["batch"]), counts, int(reply["failed"]), reply["retrying"], rate, workers
+        )
 
     def lease(self, worker: str) -> Lease:
         return Lease(self.redis, worker)
 
     def sweep(
-        self, *, lease: float, stray_after: float, lease_ago: int = 2**53, lost_pop_by: str | None = None
+        self,
+        *,
+        lease: float,
+        stray_after: float,
+        lease_ago: int = 2**53,
+        caller: str = "",
+        lost_pop: bool = False,
     ) -> Sweep:
         """Requeue strays, and the jobs of workers that were silent for `lease` seconds.
 
         A worker that has spoken since Redis's clock read `lease_ago` is spared, whatever it reads now.
+        So is the `caller`.
         """
-        extra = () if lost_pop_by is None else (lost_pop_by,)
-        reply = self.redis.script(LUA / "sweep.lua", lease * 1000, stray_after * 1000, lease_ago, *extra)
+        arguments = lease * 1000, stray_after * 1000, lease_ago, caller, int(lost_pop)
+        reply = self.redis.script(LUA / "sweep.lua", *arguments)
         return Sweep(**fields(reply))
 
     def close(self) -> None:

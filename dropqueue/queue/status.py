@@ -42,20 +42,17 @@ class Counts(NamedTuple):
 
 
 class WorkerStatus(NamedTuple):
+    """One worker, as of its last heartbeat."""
+
     """A worker, as its last heartbeat showed it."""
 
     name: str
-    jobs: int
+    jobs: int  # that have a slot
     slots: int
     silent_for: float  # seconds since its last heartbeat
 
-    @property
-    def pid(self) -> int:
-        """A worker is named HOST-PID-RANDOM."""
-        return int(self.name.split("-")[-2])
 
-
-class Status(NamedTuple):
+class QueueStatus(NamedTuple):
     """The live batch at a glance. Reading it costs the same at any backlog."""
 
     batch: int

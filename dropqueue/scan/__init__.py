@@ -12,7 +12,7 @@ import platformdirs
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
 from dropqueue.queue.adding import Job
-from dropqueue.queue.status import Entry, Status
+from dropqueue.queue.status import Entry, QueueStatus
 from dropqueue.scan.folder import ScanFolder, list_digest
 from dropqueue.scan.pool import WorkerPool
 from dropqueue.scan.private_redis import PrivateRedis
@@ -26,7 +26,7 @@ def scan(
     *,
     data_dir: str | PathLike[str] | None = None,
     resume: bool = False,
-    on_progress: Callable[[Status], None] | None = None,
+    on_progress: Callable[[QueueStatus], None] | None = None,
     **settings: Any,
 ) -> Iterator[Entry]:
     """Run `jobs` on this machine, and then yield an entry for each. `settings` are those of `ScanSettings`.

@@ -15,7 +15,7 @@ from dropqueue.batches.queue import Queue
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
 from dropqueue.pace.waits import Cause, forget_waits, read_waits
-from dropqueue.queue.status import Status
+from dropqueue.queue.status import QueueStatus
 from dropqueue.scan.settings import ScanSettings
 
 OUTAGE_PATIENCE = 120  # seconds without our own network, after which a scan stops
@@ -48,7 +48,7 @@ class WorkerPool:
         self._fork = False
         return self
 
-    def work_until_empty(self, on_progress: Callable[[Status], None] | None = None) -> None:
+    def work_until_empty(self, on_progress: Callable[[QueueStatus], None] | None = None) -> None:
         began = time.monotonic()
         next_check = began + 1
         while (status := self.queue.status()).counts.unfinished:

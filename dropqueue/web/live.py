@@ -15,7 +15,7 @@ from werkzeug.exceptions import HTTPException
 from dropqueue.batches.queue import Queue
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
-from dropqueue.queue.status import Status
+from dropqueue.queue.status import QueueStatus
 from dropqueue.reports.formats.markup import environment
 from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
@@ -123,7 +123,7 @@ def _report(queue: Queue, data: ReleaseData, format: str, *, download: bool) -> 
 class _Gauges(Collector):
     """All are gauges, as a reset or a retry lowers even the number of finished jobs."""
 
-    def __init__(self, status: Status) -> None:
+    def __init__(self, status: QueueStatus) -> None:
         self._status = status
 
     def collect(self) -> Iterator[Metric]:

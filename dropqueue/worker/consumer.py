@@ -65,11 +65,12 @@ class Consumer:
         Returns the jobs of any claim whose reply was lost. `in_doubt` says that a call has failed.
         """
         # The sweep must go first, since it tells the job of a lost pop by the time of the last heartbeat.
-        self._sweeper.sweep(self.lease.worker if self._pop_unanswered else None)
+        self._sweeper.sweep(self.lease.worker, self._pop_unanswered)
         self._pop_unanswered = False
         running = {attempt for attempt in active if self.held.get(attempt.ticket) is attempt}
         newly_running = [attempt.ticket for attempt in running - self._marked_running]
-        owned = self.lease.beat(slots, -1 if in_doubt else len(self.held), newly_running)
+        held = len(self.held)
+        owned = self.lease.beat(slots, -1 if in_doubt else held, held - len(running), newly_running)
         self._marked_running = running
         if owned is None:
             return []

@@ -54,7 +54,7 @@ class Sweeper:
         self._health_file = health_file
         self._readings: deque[tuple[float, int]] = deque()  # of our clock and Redis's, since the last break
 
-    def sweep(self, lost_pop_by: str | None = None, now: float | None = None) -> None:
+    def sweep(self, caller: str = "", lost_pop: bool = False, now: float | None = None) -> None:
         """Requeue what dead workers left. Call it every second or two."""
         if self._health_file:
             # Healthy even while Redis is away, since a restart would throw away the results that are held.
@@ -69,7 +69,11 @@ class Sweeper:
         lease_ago = readings[0][1] if readings and now - readings[0][0] >= self._lease else 0
         try:
             sweep = self._queue.sweep(
-                lease=self._lease, stray_after=self._stray_after, lease_ago=lease_ago, lost_pop_by=lost_pop_by
+                lease=self._lease,
+                stray_after=self._stray_after,
+                lease_ago=lease_ago,
+                caller=caller,
+                lost_pop=lost_pop,
             )
         except RedisAway:
             readings.clear()  # after an outage every worker looks silent

@@ -39,6 +39,12 @@ def test_after_a_break_every_worker_gets_a_fresh_lease(queue, redis_server, faul
     assert queue.counts().run == 1
 
 
+def test_a_worker_that_was_late_does_not_take_itself_for_dead(queue):
+    queue.add(["a"])
+    queue.lease("w").claim(1)
+    assert queue.sweep(lease=0, stray_after=300, caller="w").moved == 0
+
+
 def test_a_step_forward_of_the_clock_kills_nobody(queue, redis_server):
     queue.add(["a"])
     queue.lease("w").claim(1)

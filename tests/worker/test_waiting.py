@@ -51,6 +51,7 @@ def test_many_waiting_jobs_starve_no_other_and_cost_no_traffic_or_try(queue, red
         for _ in range(20):
             worker.step()
         assert traffic(redis_server.client) - before < 100_000  # the tickets alone are 800,000 bytes
+        step_until(worker, lambda: queue.status().workers[0].jobs == 0)
         runner.wake_all()
         step_until(worker, lambda: not queue.counts().unfinished)
     assert {(entry.state, entry.tries) for entry in queue.entries()} == {("Completed", 1)}

@@ -14,7 +14,7 @@
 --   suspects           list of the tickets of jobs that may have crashed their workers
 --   strays             hash: job in `run` with no record -> when it was first seen, and the length of `done` then
 --   workers            sorted set of worker names, by their last sign of life
---   slots, beats       hashes: worker -> its concurrency, and -> when it last said which jobs are running
+--   slots, beats       hashes: worker -> its concurrency, and -> JSON of its last heartbeat's time and waiting jobs
 --   pace               list of recent samples of the length of `done`, for the rate in `status`
 --   add:CALLER         how many chunks of one `add` have arrived
 --   adds               stream of the last minutes' adds, by which a starting monitor spares fresh jobs
@@ -64,6 +64,8 @@ local function lists_of(number)
 end
 
 local function owned_key(worker) return PREFIX .. 'owned:' .. worker end
+
+local function last_beat(worker) return cjson.decode(call('HGET', BEATS, worker) or '{"time": 0, "waiting": 0}') end
 
 -- Where a kind of queue differs from the plain one, its own Lua file replaces these.
 local hooks = {
@@ -238,9 +240,9 @@ end
 -- a quarter of the size after each further crash, and one that crashes a worker by itself fails.
 local function dismiss(worker, died)
   local tickets, held, to_queue, running = call('SMEMBERS', owned_key(worker)), {}, {}, 0
-  local last_beat = tonumber(call('HGET', BEATS, worker) or 0)
+  local beat_at = last_beat(worker).time
   -- A job that was not Running at a heartbeat after its claim was only waiting.
-  local function may_have_run(record) return record.state == 'Running' or record.started >= last_beat end
+  local function may_have_run(record) return record.state == 'Running' or record.started >= beat_at end
   for i, ticket in ipairs(tickets) do
     held[i] = active_record(ticket)
     if may_have_run(held[i]) then running = running + 1 end

@@ -1,21 +1,24 @@
 -- Requeues the jobs of silent workers, and strays. Returns how many jobs it moved, and Redis's time.
--- ARGV: the lease and the stray timer in ms; what Redis's clock read a lease ago; the caller's name, if the
--- reply to its last pop was lost.
+-- ARGV: the lease and the stray timer in ms, what Redis's clock read a lease ago, the calling worker or "",
+-- and whether the reply to its last pop was lost.
 
-local lease, patience, lease_ago, lost_pop_by = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
+local lease, patience, lease_ago = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local caller, lost_pop = ARGV[5], ARGV[6] == '1'
 local STRAYS, SAMPLES = PREFIX .. 'strays', PREFIX .. 'pace'
 local moved, finished = 0, call('LLEN', DONE)
 allow_when_full()
 
 -- A worker that dies, or loses the reply, between its pop and its claim leaves a stray. That can only have
 -- happened after its last heartbeat, so strays that were first seen from `ours_since` on may be ours.
-local ours_since = lost_pop_by and tonumber(call('ZSCORE', WORKERS, lost_pop_by) or 0) or math.huge
+local ours_since = lost_pop and tonumber(call('ZSCORE', WORKERS, caller) or 0) or math.huge
 
 -- A step of Redis's clock must kill nobody. `lease_ago` ignores a step forward, and NOW - lease a step back.
 local silent = call('ZRANGEBYSCORE', WORKERS, '-inf', math.min(lease_ago, NOW - lease), 'WITHSCORES')
 for i = 1, #silent, 2 do
-  moved = moved + dismiss(silent[i], true)
-  ours_since = math.min(ours_since, tonumber(silent[i + 1]))
+  if silent[i] ~= caller then
+    moved = moved + dismiss(silent[i], true)
+    ours_since = math.min(ours_since, tonumber(silent[i + 1]))
+  end
 end
 -- After a step back, a dead worker's last heartbeat lies in the future.
 for _, worker in ipairs(call('ZRANGEBYSCORE', WORKERS, '(' .. STAMP, '+inf')) do call('ZADD', WORKERS, NOW, worker) end
