@@ -14,16 +14,10 @@ class FetchError(DropqueueError):
     redirects: tuple[Reply, ...] = ()  # the replies that came before the fault, in order
 
     def __init__(
-        self,
-        message: str,
-        transient: bool = False,
-        *,
-        local: bool = False,
-        no_route: bool = False,
-        passing: bool = False,
+        self, message: str, transient: bool = False, *, local: bool = False, no_route: bool = False
     ) -> None:
         super().__init__(message)
-        self.transient = self.passing = transient or passing  # a later try may fare better
+        self.transient = transient  # a later try may fare better
         self.local = local  # this machine is at fault, as when it has run out of files
         self.no_route = no_route  # either our network is gone, or the site's
 

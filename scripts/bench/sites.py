@@ -206,7 +206,7 @@ def main() -> None:
     fast = mixed[: args.sites]
     cpu_per_site(list(set(mixed)), None)  # makes the server read its files from git now
 
-    on_real = [droopescan(args.threads or 300, told=True), whatweb(args.threads or 300)]
+    on_real = [droopescan(args.threads or 100, told=True), whatweb(args.threads or 100)]
     on_slow = [droopescan(100, told=False), droopescan(100, told=True, redirects=False), whatweb(100)]
     on_fast = [droopescan(args.threads or 4, told=True, redirects=False)]
     with scratch() as folder:
