@@ -1,120 +1,141 @@
-"""Writes what changed between two reports."""
+"""What changed between two reports, each as it stood on its own day."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.statuses import Doubt
 from dropqueue.errors import DropqueueError
-from dropqueue.reports import Row, wording
-from dropqueue.reports.changes import CHANGES, Site, changes, pairs, sites
-from dropqueue.reports.destination import check_writable, choose_format, destination
-from dropqueue.reports.formats import saved, spreadsheet
-from dropqueue.reports.formats.terminal import BOLD, GAP, INDENT, Terminal, column_widths, one_line
+from dropqueue.queue.status import Entry
+from dropqueue.reports import change_wording, wording
+from dropqueue.reports.change_formats import checked_format, write_page, write_records, write_table_rows
+from dropqueue.reports.change_names import Change
+from dropqueue.reports.changes import ChangeRow, change_row, changes, has_answer, pairs
+from dropqueue.reports.destination import destination
+from dropqueue.reports.formats.terminal import BOLD, Terminal, one_line
+from dropqueue.reports.gates import GateError
+from dropqueue.reports.row import Row, advisories_of, installation
+from dropqueue.reports.rows import rows
+from dropqueue.reports.sites import Site, sites
 from dropqueue.text import count
 
+# Keys have only been added since the first release, whose CSV columns keep their places.
 FORMAT_VERSION = 1
-_KEYS = (
+_FIRST_KEYS = (
     *("changes", "job", "old_version", "old_status", "new_version", "new_status", "upgrade_to"),
     *("redirected_to", "error", "old_data_date", "new_data_date", "diff_format"),
 )
+_KEYS = [
+    key
+    for key in dict.fromkeys(
+        [*_FIRST_KEYS, *ChangeRow.__annotations__, "old_data_checked", "new_data_checked"]
+    )
+    if key != "columns"
+]
+# A gate on these alone says nothing about versions, so it needs no fresh release data.
+_OF_THE_LIST = {Change.GONE_DARK, Change.BACK, Change.NOT_CHECKED, Change.ADDED, Change.REMOVED}
 
 
-class _Diff(NamedTuple):
-    rows: list[Row]  # one for each site that changed
+def rows_as_they_stood(entries: Iterable[Entry], data: ReleaseData, *, is_new: bool) -> Iterator[Row]:
+    """A batch, judged by what was known when its last job ended.
+
+    An advisory that cannot be placed before or after that moment counts for a diff's new side and not for
+    its old one, so that it is never lost between them.
+    """
+    batch = list(entries)
+    moment = max((entry.finished for entry in batch if entry.finished), default=data.now)
+    return rows(batch, data.at(moment, unsure=is_new))
+
+
+@dataclass
+class Diff:
+    """The sites that changed between two reports, gravest first."""
+
+    changed: list[ChangeRow]
     compared: int
-    old_date: str
-    new_date: str
+    old: Sequence[Site]
+    new: Sequence[Site]
 
-    def sections(self) -> list[tuple[str, list[Row]]]:
-        found = [(change, [row for row in self.rows if change in row["changes"]]) for change in CHANGES]
-        return [
-            (change.replace("-", " ").replace("drupal", "Drupal"), rows) for change, rows in found if rows
-        ]
+    @classmethod
+    def between(cls, old_rows: Iterable[Row], new_rows: Iterable[Row]) -> "Diff":
+        old, new = sites(map(_slim, old_rows)), sites(map(_slim, new_rows))
+        if not old or not new:
+            raise DropqueueError(f"the {'new' if old else 'old'} report has no probed sites to compare")
+        paired = list(pairs(old, new))
+        changed = (
+            change_row(before, after)
+            for before, after in paired
+            if changes(before.row if before else None, after.row if after else None)
+        )
+        return cls(change_wording.gravest_first(changed), len(paired), old, new)
+
+    def fails(self, gate: set[Change]) -> bool:
+        """Whether a site that is not accepted has one of these changes. Raises where nobody can tell."""
+        if any(
+            gate.intersection(change_wording.counts_as(row))
+            for row in self.changed
+            if not row["accepted_until"]
+        ):
+            return True
+        if gate - _OF_THE_LIST and (doubt := self.doubt()):
+            raise GateError(f"--fail-on cannot pass. {doubt}")
+        return False
+
+    def doubt(self) -> str | None:
+        """Why the new side may lack a change for the worse."""
+        if any({Doubt.OLD_DATA, Doubt.OLD_MODULE_DATA}.intersection(site.row["doubts"]) for site in self.new):
+            return "The new side was judged by release data that was too old, so advisories may be missing."
+        if unprobed := sum(site.row["outcome"] is None for site in self.new):
+            return f"The new side has no result for {count(unprobed, 'job')}."
+        return None if any(has_answer(site.row) for site in self.new) else "No site of the new side answered."
 
     def headline(self) -> str:
-        return f"{len(self.rows):,} of {count(self.compared, 'site')} changed"
+        return f"{len(self.changed):,} of {count(self.compared, 'site')} changed"
 
-    def dates(self) -> str:
-        return f"Release data of {self.old_date} before and {self.new_date} after."
+    def basis(self) -> str:
+        """When each side's release data was checked, and its newest advisory."""
+        return f"Release data before: {_data_of(self.old[0].row)}. After: {_data_of(self.new[0].row)}."
 
+    def write(self, data: ReleaseData, format: str | None = None, path: Path | None = None) -> None:
+        """`data` gives only the titles and risks of advisories."""
+        format = checked_format(format, path)
+        with destination(path) as out:
+            if format == "table":
+                self._write_table(data, out)
+            elif format == "html":
+                write_page("diff.html", out, diff=self, data=data)
+            else:
+                old, new = self.old[0].row, self.new[0].row
+                about = {"old_data_date": old["data_date"], "new_data_date": new["data_date"]}
+                times = {"old_data_checked": old["data_checked"], "new_data_checked": new["data_checked"]}
+                common = about | times | {"diff_format": FORMAT_VERSION}
+                write_records([{**row, **common} for row in self.changed], _KEYS, format, out)
 
-def write_diff(
-    old_rows: Iterable[Row], new_rows: Iterable[Row], *, format: str | None = None, path: Path | None = None
-) -> None:
-    check_writable(path)
-    format = choose_format(format, path)
-    diff = _compare(sites(old_rows), sites(new_rows))
-    with destination(path) as out:
-        if format == "table":
-            _write_table(diff, out)
-        elif format == "csv":
-            _write_csv(diff, out)
-        elif format == "html":
-            from dropqueue.reports.formats.markup import environment
-
-            out.write(environment().get_template("diff.html").render(diff=diff, wording=wording).encode())
-        else:
-            (saved.write_array if format == "json" else saved.write_lines)(map(saved.pack, diff.rows), out)
-
-
-def _compare(old: dict[str, Site], new: dict[str, Site]) -> _Diff:
-    if not old or not new:
-        raise DropqueueError(f"the {'new' if old else 'old'} report has no probed sites to compare")
-    old_date, new_date = (max(site.data_date for site in side.values()) for side in (old, new))
-    rows: list[Row] = []
-    compared = 0
-    for before, after in pairs(old, new):
-        compared += 1
-        site = after or before
-        if site and (found := changes(before, after)):
-            details = (after.answer.upgrade_to, after.redirected_to, after.error) if after else (None,) * 3
-            values = (
-                found,
-                site.job,
-                *_side(before),
-                *_side(after),
-                *details,
-                old_date,
-                new_date,
-                FORMAT_VERSION,
-            )
-            rows.append(dict(zip(_KEYS, values, strict=True), columns=site.columns))
-    rows.sort(key=lambda row: CHANGES.index(row["changes"][0]))
-    return _Diff(rows, compared, old_date, new_date)
+    def _write_table(self, data: ReleaseData, out: BinaryIO) -> None:
+        terminal = Terminal(out)
+        sections = change_wording.sections(self.changed)
+        for title, found in sections.items():
+            terminal.paragraph(f"{wording.upper_first(title)} ({len(found):,})", style=BOLD)
+            write_table_rows(terminal, data, ((change_wording.named(row), row, []) for row in found))
+            terminal.paragraph()
+        for advisory in change_wording.new_advisories(self.changed, data):
+            terminal.paragraph(one_line(wording.advisory(advisory.id, data)))
+        terminal.tally(self.headline(), [(title, len(found)) for title, found in sections.items()])
+        for line in filter(None, (self.basis(), self.doubt())):
+            terminal.paragraph(one_line(line))
 
 
-def _side(site: Site | None) -> tuple[str | None, str | None]:
-    return (site.answer.version or None, site.answer.standing) if site else (None, None)
+def _slim(row: Row) -> Row:
+    """The row without the bulk that no change depends on, since both sides are held in memory."""
+    row["finding"] = {"installation": installation(row)}
+    row["inventory"] = row["inventory"] and {}
+    row["evidence"], row["projects"] = [], list(filter(advisories_of, row["projects"]))
+    return row
 
 
-def _write_csv(diff: _Diff, out: BinaryIO) -> None:
-    columns = list({name: None for row in diff.rows for name in row["columns"]})
-    lines = (
-        spreadsheet.cells([*map(row.get, _KEYS), *map(row["columns"].get, columns)]) for row in diff.rows
-    )
-    spreadsheet.write_lines([*_KEYS, *spreadsheet.list_headers(columns, _KEYS)], lines, out)
-
-
-def _write_table(diff: _Diff, out: BinaryIO) -> None:
-    terminal = Terminal(out)
-    sections = diff.sections()
-    for title, rows in sections:
-        terminal.paragraph(f"{title[0].upper()}{title[1:]} ({len(rows):,})", style=BOLD)
-        lines = [[one_line(row["job"]), one_line(_before_and_after(row))] for row in rows]
-        longest = min(column_widths(lines)[0], terminal.width // 2)
-        for row, (job, change) in zip(rows, lines, strict=True):
-            fits = len(job) <= longest <= terminal.room([len(change)])
-            terminal.row([job, change], [longest if fits else len(INDENT) - len(GAP), len(change)])
-            for note in wording.notes(row):
-                terminal.paragraph(one_line(note), INDENT)
-        terminal.paragraph()
-    terminal.tally(diff.headline(), [(title, len(rows)) for title, rows in sections])
-    terminal.paragraph(one_line(diff.dates()))
-
-
-def _before_and_after(row: Row) -> str:
-    """For example "7.56 insecure -> 7.103 unsupported"."""
-    sides = (
-        " ".join(filter(None, (row[f"{side}_version"], row[f"{side}_status"]))) for side in ("old", "new")
-    )
-    return " -> ".join(filter(None, sides))
+def _data_of(row: Row) -> str:
+    checked = row["data_checked"]
+    when = f"checked {change_wording.minute(checked)}" if checked else f"of {row['data_date']}"
+    return f"{when}, newest advisory {row['newest_advisory']}" if row["newest_advisory"] else when

@@ -1,56 +1,83 @@
 import csv
 import io
-import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from selenium.webdriver.common.by import By
 
+from dropqueue.drupal.judge.facts import Advisory
+from dropqueue.drupal.judge.ranges import Range
+from dropqueue.drupal.judge.statuses import Risk
 from dropqueue.drupal.versions import version_key
 from dropqueue.errors import DropqueueError
-from dropqueue.reports import FORMATS
-from dropqueue.reports.changes import changes, sites
-from dropqueue.reports.diff import write_diff
-from dropqueue.reports.formats.saved import read_rows
-from dropqueue.reports.output import write_report
+from dropqueue.reports.change_names import Change
+from dropqueue.reports.diff import Diff
+from dropqueue.reports.gates import GateError
 from dropqueue.reports.rows import rows
-from tests.reports.samples import DATA, HOSTILE, drupal, entry, json_lines, one_of_each, save, site
+from tests.reports.samples import (
+    DATA,
+    GRAVE,
+    HOSTILE,
+    MILD,
+    SOON,
+    STALE,
+    TODAY,
+    WEBFORM,
+    drupal,
+    entry,
+    inventory,
+    release_data,
+    site,
+)
+from tests.support.browser import browser as browser
+from tests.support.browser import requested, resize, scrolls_sideways, texts
 
 DOWN = site("a", "unreachable", error="it timed out")
 OTHER = site("a", "not-drupal")
 OPEN_11 = drupal("a", "11.4.5", unseen=(("11.4.6", "999"),))
 OPEN_10 = drupal("a", "10.6.11", unseen=(("10.6.12", "11.0.0"),))
+NEWS = "SA-CORE-2030-001"
+LATER = release_data(TODAY, Advisory(NEWS, "core", (Range("7.0", "11.4.5"),), "SQL injection", Risk.CRITICAL))
+ACCEPTED = {"Accepted until": SOON.isoformat()}
+FIXED, GAINED, LOST = "no-longer-insecure", "gained-advisory", "lost-advisory"
 
 
 def at(*releases, **fields):
     return drupal("a", *releases, **fields)
 
 
+def alias(job, of, *releases, **fields):
+    return drupal(
+        job, *releases, url=f"https://{of}/", installation=f"https://{of}/", redirected_to=of, **fields
+    )
+
+
+def between(old, new, later=DATA):
+    return Diff.between(rows(old, DATA), rows(new, later))
+
+
+def changed(old, new, later=DATA):
+    return [(row["job"], *row["changes"]) for row in between(old, new, later).changed]
+
+
 def change(old, new):
-    return changes(*(sites(rows([job], DATA))["a"] for job in (old, new)))
-
-
-@pytest.fixture
-def diff(capsys):
-    def changed(old, new):
-        write_diff(rows(old, DATA), rows(new, DATA), format="jsonl")
-        return [(row["job"], *row["changes"]) for row in json_lines(capsys.readouterr().out)]
-
-    return changed
+    return [name for _, *names in changed([old], [new]) for name in names]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
         (at("7.56"), at("7.56"), []),
-        (at("7.99"), at("7.100"), ["upgraded"]),
-        (at("10.6.9..10.6.10"), at("10.6.11"), ["upgraded"]),
-        (at("10.6.10"), at("10.6.9"), ["newly-insecure", "downgraded"]),
+        (at("7.56"), at("7.99"), ["upgraded"]),
+        (at("7.99"), at("7.100"), [FIXED, "upgraded", LOST]),
+        (at("10.6.9..10.6.10"), at("10.6.11"), [FIXED, "upgraded", LOST]),
+        (at("10.6.10"), at("10.6.9"), ["newly-insecure", GAINED, "downgraded"]),
         (at("11.4.5"), at("7.100"), ["newly-unsupported", "downgraded"]),
-        (at("10.6.9..10.6.11"), at("10.6.11"), []),
-        (at("10.6.9..10.6.10"), at("10.6.10..10.6.11"), []),
+        (at("10.6.9..10.6.11"), at("10.6.11"), [FIXED, LOST]),
         (at("10.6.9..10.6.11"), at("10.6.9"), ["newly-insecure"]),
-        (at("10.6.11"), at("10.6.9..10.6.11"), ["newly-maybe-insecure"]),
+        (at("10.6.9"), at("10.6.9..10.6.11"), []),
+        (at("10.6.11"), at("10.6.9..10.6.11"), ["newly-maybe-insecure", GAINED]),
         (at("10.6.10", "11.4.3"), at("10.6.11", "11.4.5"), ["changed-version"]),
         (OPEN_11, at("11.4.7"), []),
         (OPEN_11, at("12.0.0"), []),
@@ -59,19 +86,21 @@ def diff(capsys):
         (OPEN_11, at("11.4.4"), ["downgraded"]),
         (OPEN_10, at("10.6.12"), []),
         (OPEN_10, at("11.4.5"), ["upgraded"]),
-        (at(major=7), at("11.4.5"), ["upgraded"]),
-        (at(major=11), at("11.4.5"), []),
-        (at(), at("11.4.5"), []),
+        (at(major=7), at("11.4.5"), [FIXED, "upgraded"]),
+        (at(major=11), at("11.4.5"), [FIXED]),
+        (at("7.56"), at(major=7), []),
         (OTHER, at("11.4.5"), ["newly-drupal"]),
-        (OTHER, at("7.56"), ["newly-insecure", "newly-drupal"]),
+        (OTHER, at("7.56"), ["newly-insecure", GAINED, "newly-drupal"]),
         (at("7.56"), OTHER, ["no-longer-drupal"]),
-        (at("7.56"), at("11.4.5", redirected_to="b"), ["redirected"]),
+        (at("7.56"), alias("a", "b", "11.4.5"), ["redirected"]),
         (at("7.56"), DOWN, ["gone-dark"]),
         (OTHER, site("a", "blocked"), ["gone-dark"]),
         (at("7.56"), entry("a", state="Pending"), ["not-checked"]),
         (at("7.56"), entry("a"), ["not-checked"]),
         (DOWN, at("7.56"), ["back"]),
         (DOWN, DOWN, []),
+        (at("7.100", columns=ACCEPTED), at("7.100"), ["no-longer-accepted"]),
+        (at("7.100", columns=ACCEPTED), at("11.4.5"), ["upgraded"]),
     ],
 )
 def test_only_what_both_answers_prove_is_claimed(old, new, expected):
@@ -88,46 +117,132 @@ def test_an_upgrade_holds_for_every_release_that_fits(old, new):
     assert ("downgraded" in found) == all(version_key(a) > version_key(b) for a in old for b in new)
 
 
-@pytest.mark.parametrize("job", ["Example.ORG", "https://example.org/", "http://u:p@example.org:80", "www.x"])
-def test_a_site_is_matched_however_it_was_typed_or_by_where_it_answered(job, diff):
-    new = drupal(job, "7.99", url="https://example.org/" if job == "www.x" else None)
-    assert [found[1:] for found in diff([drupal("example.org", "7.56")], [new])] == [("upgraded",)]
+def test_a_new_advisory_is_named_even_for_a_site_that_was_insecure_already():
+    same = [drupal("old", "7.56"), drupal("fine", "11.4.4"), drupal("vague", "11.4.4..11.4.5"), at("11.4.5")]
+    assert [
+        (row["job"], row["changes"], row["gained_advisories"]) for row in between(same, same, LATER).changed
+    ] == [
+        ("old", [GAINED], [NEWS]),
+        ("fine", ["newly-insecure", GAINED], [NEWS]),
+        ("vague", ["newly-maybe-insecure", GAINED], [NEWS]),
+    ]
 
 
-def test_different_sites_are_not_confused(diff):
+def test_a_patched_module_is_a_fix_and_a_dropped_inventory_is_not():
+    old, new = (
+        at("11.4.5", inventory=inventory("11.4.5", webform=version)) for version in ("6.0.4", "6.3.1")
+    )
+    [row] = between([old], [new]).changed
+    assert (row["changes"], row["lost_advisories"]) == ([FIXED, LOST], [WEBFORM])
+    assert change(old, at("11.4.5")) == ["modules-not-checked"]
+
+
+@pytest.mark.parametrize("job", ["Example.ORG", "https://www.example.org/", "http://u:p@example.org:80"])
+def test_a_site_is_matched_however_it_was_typed(job):
+    assert [found[1:] for found in changed([drupal("example.org", "7.56")], [drupal(job, "7.99")])] == [
+        ("upgraded",)
+    ]
+
+
+def test_different_sites_are_not_confused():
     jobs = {"http://a/": "7.56", "https://a/": "11.4.5", "a:8080": "7.99", "a/b": "10.6.11"}
     same = [drupal(job, version, url=None) for job, version in jobs.items()]
-    moved = {"url": "https://portal/", "redirected_to": "portal"}
-    old, new = [*same, drupal("x", "7.56", **moved)], [drupal("y", "7.99", **moved), *reversed(same)]
-    assert diff(old, new) == [("y", "added"), ("x", "removed")]
+    old, new = [*same, drupal("x", "11.4.5")], [drupal("y", "11.4.5"), *reversed(same)]
+    assert changed(old, new) == [("y", "added"), ("x", "removed")]
 
 
-def test_a_repeated_site_counts_once_by_its_latest_answer(diff):
+def test_a_repeated_site_counts_once_by_its_latest_answer():
     old = [at("7.56"), at("7.56"), DOWN]
     new = [site("a", "unreachable", finished=30), at("7.99", finished=20), at("7.56", finished=10)]
-    assert diff(old, new) == [("a", "upgraded")]
+    assert changed(old, new) == [("a", "upgraded")]
 
 
-def test_the_table_lists_each_change_with_both_answers(capsys):
-    write_diff(rows([at("7.56"), drupal("b", "7.56")], DATA), rows([DOWN, drupal("b", "11.4.5")], DATA))
-    assert capsys.readouterr().out.splitlines()[:-1] == [
+def test_aliases_change_go_dark_and_come_back_as_one_site():
+    def listed(version):
+        return [
+            alias("old-name", "a", version),
+            at(version),
+            drupal("a/news", version, installation="https://a/"),
+        ]
+
+    dark = [site(job, "unreachable") for job in ("old-name", "a", "a/news")]
+    assert changed(listed("7.56"), listed("7.99")) == [("a", "upgraded")]
+    assert between(listed("7.56"), listed("7.99")).headline() == "1 of 1 site changed"
+    assert [found[1:] for found in changed(listed("7.56"), dark)] == [("gone-dark",)]
+    assert changed(dark, listed("7.56")) == [("a", "back")]
+    assert changed(listed("7.56"), [at("7.56")]) == []
+
+
+def test_an_address_that_joins_or_leaves_another_site_is_not_upgraded():
+    apart, joined = [drupal("b", "7.100"), at("11.4.5")], [alias("b", "a", "11.4.5"), at("11.4.5")]
+    assert changed(apart, joined) == [("b", "redirected")]
+    assert changed(joined, apart) == [("b", "newly-unsupported", "redirected")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gate", "fails"),
+    [
+        ([at("10.6.10")], [at("10.6.9")], "newly-insecure", True),
+        ([at("10.6.10")], [at("10.6.9")], "gone-dark", False),
+        ([at("10.6.10")], [at("10.6.9", columns=ACCEPTED)], "newly-insecure", False),
+        ([at("7.56")], [at("7.56")], "newly-insecure", False),
+        ([DOWN], [at("7.56")], "newly-insecure", True),
+        ([OTHER], [OTHER, drupal("b", "7.56")], GAINED, True),
+        ([OTHER], [OTHER, drupal("b", "11.4.5")], GAINED, False),
+    ],
+)
+def test_a_gate_fails_on_its_changes_and_on_a_site_that_arrives_as_bad(old, new, gate, fails):
+    assert between(old, new).fails({Change(gate)}) == fails
+
+
+@pytest.mark.parametrize(
+    ("new", "data", "why"),
+    [
+        (at("11.4.5"), STALE, "too old"),
+        (entry("a", state="Pending"), DATA, "no result for 1 job"),
+        (DOWN, DATA, "No site of the new side answered"),
+    ],
+)
+def test_a_gate_does_not_pass_where_nobody_can_tell(new, data, why):
+    diff = between([at("11.4.5")], [new], data)
+    assert not diff.fails({Change.ADDED})
+    with pytest.raises(GateError, match=why):
+        diff.fails({Change.NEWLY_INSECURE})
+
+
+def test_the_table_lists_each_site_once_with_both_answers_and_the_ids(capsys):
+    owner = {"columns": {"Owner": "Library"}}
+    old = [at("7.56"), drupal("b", "7.56"), drupal("c", "10.6.10", **owner)]
+    between(old, [DOWN, drupal("b", "11.4.5"), drupal("c", "10.6.9", **owner)]).write(DATA)
+    assert capsys.readouterr().out.splitlines()[:16] == [
+        "Newly insecure (1)",
+        "c (Library)  10.6.10 outdated -> 10.6.9 insecure",
+        f"    gained {MILD} (less critical)",
+        "    update core to 10.6.11; downgraded",
+        "",
         "Gone dark (1)",
         "a  7.56 insecure -> unreachable",
         "    it timed out",
         "",
-        "Upgraded (1)",
+        "Fixed (1)",
         "b  7.56 insecure -> 11.4.5 current",
+        f"    lost {GRAVE}",
+        "    upgraded",
         "",
-        "2 of 2 sites changed: 1 gone dark, 1 upgraded",
+        f"{MILD}, less critical (Access bypass)",
+        "3 of 3 sites changed: 1 newly insecure, 1 gone dark, 1 fixed",
     ]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["table", "csv", "json", "jsonl", "html"])
 def test_every_format_of_a_diff_is_dated_and_inert(format, capsys):
-    old, new = ([drupal(HOSTILE, version, columns={"=a": "=b"})] for version in ("7.50", "7.100"))
-    write_diff(rows(old, DATA), rows(new, DATA), format=format)
+    columns = {"=a": "=b", "Owner": HOSTILE}
+    between(*([drupal(HOSTILE, version, columns=columns)] for version in ("7.50", "7.100"))).write(
+        DATA, format
+    )
     text = capsys.readouterr().out
     assert "upgraded" in text
+    assert GRAVE in text
     assert DATA.date.isoformat() in text
     assert not set(text) & set("\x1b\x9b\u202e")
     if format == "html":
@@ -139,60 +254,27 @@ def test_every_format_of_a_diff_is_dated_and_inert(format, capsys):
 
 def test_a_batch_of_scripts_has_nothing_to_compare():
     with pytest.raises(DropqueueError, match="new report has no probed sites"):
-        write_diff(rows([DOWN], DATA), rows([entry("a", "function", 1)], DATA))
+        between([DOWN], [entry("a", "function", 1)])
 
 
-@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_saved_report_reads_back_however_it_was_saved_again(name, encoding, tmp_path):
-    entries = [*one_of_each(), drupal("bücher\u2028", "7.56")]
-    save(entries, tmp_path / name)
-    text = (tmp_path / name).read_text()
-    if name == "a.json":
-        text = json.dumps(json.loads(text), indent=2)
-    (tmp_path / name).write_text(f"\n{text}\n", encoding, newline="\r\n")
-    assert list(read_rows(tmp_path / name)) == list(rows(entries, DATA))
+@pytest.mark.slow
+def test_the_page_filters_by_owner_advisory_and_change(browser, tmp_path):
+    def estate(version):
+        return [
+            drupal("library.example.edu", "11.4.4", columns={"Owner": "Library"}),
+            drupal("museum.example.edu", version, columns={"Owner": HOSTILE}),
+        ]
 
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda good: good.replace(b'"format":1', b'"format":2'), "has report format 2"),
-        (lambda good: good[:-30], "cut short after row 14"),
-        (lambda good: good.replace(b'["7.56"]', b"[7.56]"), "damaged in row 15"),
-        (lambda good: b"", "has no rows"),
-        (lambda good: b"id,job\r\n", "not a whole report saved as JSON"),
-        (lambda good: b"\x89PNG\xff", "not a whole report saved as JSON"),
-        (lambda good: b"[" * 100_000, "not a whole report saved as JSON"),
-        (lambda good: b'{"name": "x"}', "not a dropqueue report"),
-        (lambda good: b"[1]", "not a dropqueue report"),
-    ],
-)
-def test_a_file_that_is_no_report_is_refused_with_the_cause(damage, message, tmp_path):
-    path = tmp_path / "a.jsonl"
-    save(one_of_each(), path)
-    path.write_bytes(damage(path.read_bytes()))
-    with pytest.raises(DropqueueError, match=message):
-        list(read_rows(path))
-
-
-@pytest.mark.parametrize("format", ["table", "csv", "html"])
-@pytest.mark.parametrize("job", [drupal("a", "7.56"), entry("a", "script"), entry("a", "function")])
-def test_a_row_with_a_key_deleted_or_retyped_is_reported_or_refused(job, format, tmp_path):
-    saved, out = tmp_path / "a.jsonl", tmp_path / "out"
-    [good] = rows([job], DATA)
-    for key in good:
-        rest = {name: value for name, value in good.items() if name != key}
-        for edited in (rest, *(rest | {key: value} for value in ({}, [1], "x", 10**30, None))):
-            saved.write_text(json.dumps(edited))
-            try:
-                totals = write_report(read_rows(saved), data_date=DATA.date, format=format, path=out)
-            except DropqueueError as error:
-                assert "a.jsonl" in str(error)
-            else:
-                assert totals.total() == 1
-
-
-def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(DropqueueError, match=r"cannot read .*gone\.jsonl"):
-        list(read_rows(tmp_path / "gone.jsonl"))
+    between(estate("7.56"), estate("11.4.5"), LATER).write(LATER, path=tmp_path / "diff.html")
+    browser.get((tmp_path / "diff.html").as_uri())
+    search = browser.find_element(By.ID, "search")
+    for words, expected in [("sql injection", "library"), (GRAVE, "museum"), ("Library", "library")]:
+        search.clear()
+        search.send_keys(words)
+        assert texts(browser, "#jobs tbody th") == [f"{expected}.example.edu"]
+    search.send_keys("\b" * len("Library"))
+    browser.find_element(By.CSS_SELECTOR, "#totals [value=fixed]").click()
+    assert texts(browser, "#jobs tbody th") == ["museum.example.edu"]
+    resize(browser, 360)
+    assert not scrolls_sideways(browser)
+    assert requested(browser) <= {(tmp_path / "diff.html").as_uri()}
