@@ -35,9 +35,10 @@ def run(command: click.Command) -> NoReturn:
 
 
 def main() -> NoReturn:
-    from dropqueue.cli import add, batches, diff, follow, releases, reporting, scan, tasks, worker
+    from dropqueue.cli import add, batches, diff, follow, releases, reporting, scan, tasks, watch, worker
 
     commands = [scan.scan, add.add, worker.worker, follow.status, reporting.report, diff.diff]
+    commands += [watch.watch, watch.history]
     commands += [batches.retry, batches.batches, batches.resume, batches.reset, releases.update, tasks.task]
     about = (
         "Find which of your sites run Drupal, which version, and how outdated each is.\n\n"

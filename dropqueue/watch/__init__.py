@@ -1,0 +1,1 @@
+"""Rescans a list by itself, keeps the history of its sites, and tells people what changed."""

@@ -1,0 +1,158 @@
+"""Tells each destination what it has not been told yet.
+
+No message is stored. The history has every update, and how far each destination has got, which moves on
+only after a digest was taken. So a crash can repeat a digest, and nothing can lose one.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.errors import DropqueueError
+from dropqueue.log import log
+from dropqueue.reports.changes import needs_attention
+from dropqueue.reports.columns import cell, owner_column
+from dropqueue.watch.destinations import Destination, NotSent, Printer, mail_addresses, services
+from dropqueue.watch.digest import Digest
+from dropqueue.watch.history import History
+from dropqueue.watch.records import HistoryRow, Listing, SiteNow, Told, Update
+
+_OWNER = "owner"
+# After failures have taken this many seconds, the rest of a server's mail waits for the next look.
+_PATIENCE = 60
+
+_Due = Iterator[tuple[Digest, Told]]
+
+
+@dataclass
+class Audience:
+    """Who is told: readers hear of every site, and each owner that `column` names hears of their own."""
+
+    readers: Sequence[Destination]
+    column: str | None = None
+    mail_to: Callable[[str], Destination] | None = None
+
+    @classmethod
+    def of(cls, urls: Sequence[str], column: str | None = None, dry_run: bool = False) -> "Audience":
+        found = services(urls)
+        readers: list[Destination] = list({one.key: one for url in found for one in url.apart()}.values())
+        mail = next((service for service in found if service.is_mail), None)
+        if column and not mail and not dry_run:
+            raise DropqueueError("--notify-column needs a mail server: add --notify mailtos://...")
+
+        def mail_to(address: str) -> Destination:
+            if mail and not dry_run:
+                return mail.only_to(address, _OWNER)
+            return Printer(f"{_OWNER} {address}", address)
+
+        if dry_run:
+            readers = [Printer(reader.key, reader.label) for reader in readers]
+        return cls(readers or [Printer()], column, mail_to if column else None)
+
+
+def deliver(history: History, audience: Audience, latest: Update, data: ReleaseData) -> None:
+    """Send what is due. `latest` describes the look that has just ended, whether or not it found anything."""
+    outbox, told = _Outbox(history, latest, data), history.told()
+    due = [(reader, outbox.for_reader(told.get(reader.key))) for reader in audience.readers]
+    if audience.column and audience.mail_to:
+        owners = outbox.owners(audience.column)
+        # Those who own nothing any more are kept up too, so that they start afresh if they return.
+        former = {key.partition(" ")[2] for key in told if key.startswith(f"{_OWNER} ")}
+        for address in sorted(former.union(owners)):
+            owner = audience.mail_to(address)
+            due.append((owner, outbox.for_owner(owners.get(address, []), told.get(owner.key))))
+
+    wasted: Counter[int] = Counter()
+    for destination, digests in due:
+        for digest, reached in digests if wasted[destination.server] < _PATIENCE else ():
+            start = time.monotonic()
+            try:
+                if digest:
+                    destination.send(digest)
+            except NotSent as error:
+                log.warning(f"Could not notify {destination.label}, and will try again later: {error}")
+                wasted[destination.server] += round(time.monotonic() - start)
+                break
+            if reached != told.get(destination.key):
+                history.set_told(destination.key, reached)
+
+
+class _Outbox:
+    """Makes the digests that are due, oldest first, each with how far its reader will then have got."""
+
+    def __init__(self, history: History, latest: Update, data: ReleaseData) -> None:
+        self._history, self._latest, self._data = history, latest, data
+        self._last = history.last_update()
+        self._changes = lru_cache(maxsize=8)(history.changes_of_update)
+
+    @cached_property
+    def _sites(self) -> list[SiteNow]:
+        return self._history.sites()
+
+    def for_reader(self, told: Told | None) -> _Due:
+        if told is None:
+            summary = self._digest(self._latest)
+            summary.introduced = [site.row for site in self._sites if _worth_introducing(site.row)]
+            progress = self._history.progress()
+            summary.went_blind, summary.sees_again = list(progress.blind.values() if progress else ()), ()
+            yield replace(summary, is_summary=True), Told(self._last)
+            return
+        for number in range(told.update + 1, self._last + 1):
+            digest = self._digest(self._history.update(number))
+            digest.changes = [row for _, row in self._changes(number) if not row["accepted_until"]]
+            yield digest, Told(number)
+
+    def owners(self, column: str) -> dict[str, list[tuple[SiteNow, Listing]]]:
+        """For each mail address in `column`, its rows of the list with their sites."""
+        found: dict[str, list[tuple[SiteNow, Listing]]] = {}
+        for site in self._sites:
+            for listing in site.listings:
+                for address in mail_addresses(cell(listing.columns, column)):
+                    found.setdefault(address, []).append((site, listing))
+        return found
+
+    def for_owner(self, own: list[tuple[SiteNow, Listing]], told: Told | None) -> _Due:
+        """The changes of the sites that were and still are theirs, and the state of those that are new."""
+        told = told or Told(self._last)
+        known = {listing.address: listing for _, listing in own if listing.address in told.addresses}
+        introduced: dict[str, HistoryRow] = {}
+        for site, listing in own:
+            if _worth_introducing(site.row) and not any(one.address in known for one in site.listings):
+                introduced.setdefault(site.row["site"], _as_listed(site.row, listing))
+
+        digest = Digest(self._data, self._latest.time, self._latest.release_data)
+        for number in range(told.update + 1, self._last + 1):
+            update = self._history.update(number)
+            digest = Digest(self._data, update.time, update.release_data)
+            digest.changes = [
+                _as_listed(row, known[min(theirs)])
+                for addresses, row in self._changes(number)
+                if (theirs := addresses & known.keys()) and not row["accepted_until"]
+            ]
+            if number < self._last:
+                yield digest, Told(number, told.addresses)
+        digest.introduced = list(introduced.values())
+        yield digest, Told(self._last, frozenset(listing.address for _, listing in own))
+
+    def _digest(self, update: Update) -> Digest:
+        digest = Digest(self._data, update.time, update.release_data, totals=update.totals)
+        return replace(digest, went_blind=update.went_blind, sees_again=update.sees_again)
+
+
+def _worth_introducing(row: HistoryRow) -> bool:
+    return needs_attention(row["new_status"]) and not row["accepted_until"]
+
+
+def _as_listed(row: HistoryRow, listing: Listing) -> HistoryRow:
+    """The site as one row of the list has it, since its other rows may be other owners'."""
+    column = owner_column(listing.columns)
+    owner = cell(listing.columns, column) if column else ""
+    return row | {
+        "job": listing.job,
+        "aliases": [],
+        "owners": [owner] * bool(owner),
+        "columns": listing.columns,
+    }

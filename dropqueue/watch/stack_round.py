@@ -1,0 +1,83 @@
+"""Runs a round on a stack's workers, in the queue named `watch`, which holds nobody else's jobs."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from dropqueue.batches.queue import Queue
+from dropqueue.errors import DropqueueError
+from dropqueue.log import log
+from dropqueue.queue.adding import Job
+from dropqueue.queue.connection import RedisAway, wait_out_outage
+from dropqueue.queue.status import Entry
+
+QUEUE_NAME = "watch"
+_TURN_SECONDS = 15
+_WORKER_PATIENCE = 120  # seconds
+_POLL = 0.2
+
+
+class StackRound:
+    """Probes through the stack that `stack` is connected to.
+
+    With `keep`, the latest whole round stays in Redis as an archived batch, for the monitor's report.
+    """
+
+    def __init__(self, stack: Queue, keep: bool = True, worker_patience: float = _WORKER_PATIENCE) -> None:
+        self._queue = Queue(stack.redis.url, stack.redis.password, name=QUEUE_NAME)
+        self._turn, self._token = f"{self._queue.redis.prefix}turn", os.urandom(12).hex()
+        self._keep, self._worker_patience = keep, worker_patience
+
+    def __call__(self, jobs: Iterable[Job]) -> list[Entry]:
+        # A dry run, or a watcher with another history, may want the queue too, so rounds take turns.
+        if not wait_out_outage(self._hold_turn):
+            log.info("Waiting for another watcher's round to end")
+            while not wait_out_outage(self._hold_turn):
+                time.sleep(_POLL)
+        try:
+            self._drop_unfinished()  # of a round that was killed
+            added = self._queue.add(jobs)
+            entries = list(self._queue.entries(self._wait()))
+            if len(entries) != added:
+                raise DropqueueError("Redis lost some of the round's jobs")
+            if self._keep:
+                self._keep_only_this()
+            return entries
+        finally:
+            with suppress(RedisAway):
+                if self._hold_turn():
+                    self._drop_unfinished()
+                    self._queue.redis.command("DEL", self._turn)
+
+    def _hold_turn(self) -> bool:
+        """Take the turn or keep it. It lapses by itself where its holder is killed."""
+        redis = self._queue.redis
+        redis.command("SET", self._turn, self._token, "NX", "EX", _TURN_SECONDS)
+        ours = redis.command("GET", self._turn) == self._token.encode()
+        return ours and bool(redis.command("EXPIRE", self._turn, _TURN_SECONDS))
+
+    def _drop_unfinished(self) -> None:
+        if batch := self._queue.reset():
+            self._queue.drop(batch.number)
+
+    def _keep_only_this(self) -> None:
+        latest = self._queue.reset()
+        for batch in self._queue.batches():
+            if batch.archived and latest and batch.number != latest.number:
+                self._queue.drop(batch.number)
+
+    def _wait(self) -> int:
+        """Returns the number of the batch once it is finished."""
+        last_worker_seen = time.monotonic()
+        while True:
+            status = wait_out_outage(self._queue.status)
+            if not wait_out_outage(self._hold_turn):
+                raise DropqueueError("another watcher took over the queue")
+            if not status.counts.unfinished:
+                return status.batch
+            if status.workers:
+                last_worker_seen = time.monotonic()
+            elif time.monotonic() - last_worker_seen > self._worker_patience:
+                raise DropqueueError("no worker that runs the probe is connected to Redis")
+            time.sleep(_POLL)
