@@ -1,13 +1,19 @@
 """Names a site after its address, in one spelling."""
 
-import functools
+import re
 
 from dropqueue.address import normalize
 
+# Most addresses are typed just as the URL standard writes them, and parsing one costs as much as judging it.
+_ALREADY_NORMAL = re.compile(
+    r"(https?://)?[a-z0-9.-]+(?::(?!80\b|443\b)[1-9]\d*)?(?:/\w[\w.-]*)*/?", re.ASCII
+)
 
-@functools.lru_cache(maxsize=64)
+
 def listed_address(text: str) -> str:
     """A job or URL without what people type in several ways: login, default port, case, a last slash."""
+    if plain := _ALREADY_NORMAL.fullmatch(text):
+        return (text if plain[1] else f"https://{text}").rstrip("/")
     target = normalize(text)
     return str(target).rstrip("/") if target else text.strip()
 

@@ -16,7 +16,7 @@ from dropqueue.reports.totals import Totals, urgency
 from dropqueue.reports.view import Exposure, Selection, View, exposure, project_of
 from dropqueue.text import printable
 
-# One line for each row. `number`, `own`, `speaker` and `members` are offsets in the spool.
+# One line for each row. `number`, `own`, `speaker` and `members` are places in the spool.
 _SCHEMA = """
     CREATE TABLE rows (
         number INTEGER PRIMARY KEY, position, row_group, row_listed,
@@ -84,7 +84,7 @@ class Report:
                 self._finder.add(number, row)
             yield number, _LAST if row["id"] is None else row["id"], *self._count(row, 1), *urgency(row)
 
-    def _count(self, row: Row, times: int) -> tuple[str, bool]:
+    def _count(self, row: Row, times: int) -> tuple[str, int]:
         """Add a site to every figure. Returns its group, and whether it is listed."""
         self.totals.add(row, times)
         self.watched += times * (row["site"] in self.view.watched)
@@ -99,7 +99,7 @@ class Report:
                 self.module_versions[name, project["version"]] += times
             elif row["outcome"] == "drupal" and not row["inventory"]:
                 self.without_inventory[name] += times
-        listed = self.selection.lists(row)
+        listed = int(self.selection.lists(row))
         self.listed += times * listed
         return group, listed
 
@@ -153,7 +153,7 @@ class Report:
     def lines(self) -> Iterator[bytes]:
         """Each listed row as JSON, in the order of the list."""
         found = self._database.execute(f"SELECT own FROM rows WHERE row_listed ORDER BY {_LIST_ORDER}")
-        return (self._spool.line(offset) for (offset,) in found)
+        return (self._spool.line(place) for (place,) in found)
 
     def rows_with_speakers(self) -> Iterator[tuple[Row, Row, bool]]:
         """Each row of the listed sites, in order, with its speaker and whether it is the main row."""
@@ -165,7 +165,7 @@ class Report:
     def speakers(self) -> Iterator[Row]:
         """One row for each site, listed or not, in no particular order."""
         found = self._database.execute("SELECT speaker FROM rows WHERE is_main")
-        return (self._spool.get(offset) for (offset,) in found)
+        return (self._spool.get(place) for (place,) in found)
 
     def worst_first(self, limit: int | None) -> Iterator[tuple[str, Site]]:
         """The worst `limit` of the listed sites, each with its group, and group by group."""
@@ -185,7 +185,7 @@ class Report:
         def keyed() -> Iterator[tuple[str, int]]:
             query = "SELECT own, speaker FROM rows ORDER BY position, number"
             for own, speaker in self._database.execute(query):
-                cells = (cell(self._spool.get(offset)["columns"], column) for offset in (own, speaker))
+                cells = (cell(self._spool.get(place)["columns"], column) for place in (own, speaker))
                 yield self._spell(next(filter(None, cells), "")), own
 
         self._database.execute("CREATE TABLE parts (part, own)")

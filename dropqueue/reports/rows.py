@@ -30,7 +30,7 @@ _decode_script = msgspec.json.Decoder(_ScriptAnswer | None).decode
 
 def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
     """One row for each entry, with probes judged against `data`."""
-    blank = blank_row() | _about(data)
+    blank, today = blank_row() | _about(data), data.today
     for entry in entries:
         row = blank.copy()
         row["job"] = job = _shown(mask_job(entry.job))
@@ -38,10 +38,11 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
         row["columns"] = {_shown(name): _shown(cell, entry.job) for name, cell in entry.columns.items()}
         row["finished"] = _timestamp(int(entry.finished)) if entry.finished else None
         try:
-            _add_answer(row, entry, data)
+            _add_answer(row, entry, data, today)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             row["kind"], row["error"] = None, f"the stored result cannot be read: {error}"
-        row["error"] = _masked(row["error"] or entry.error, entry.job)
+        if problem := row["error"] or entry.error:
+            row["error"] = _shown(problem, entry.job)
         if row["kind"] in ("probe", None):  # a job without a result may yet be a probe
             row["site"] = site_name(installation(row) or listed_address(job))
             row["accepted_until"] = accepted_until(row, data)
@@ -63,7 +64,7 @@ def _about(data: ReleaseData) -> Any:
     }
 
 
-def _add_answer(row: Row, entry: Entry, data: ReleaseData) -> None:
+def _add_answer(row: Row, entry: Entry, data: ReleaseData, today: datetime.date) -> None:
     # A job that could not be run has a kind, and null for an answer.
     if entry.kind == "probe" and (finding := _decode_finding(entry.answer)):
         inventory = _decode_inventory(entry.attachment) if entry.attachment else None
@@ -71,7 +72,7 @@ def _add_answer(row: Row, entry: Entry, data: ReleaseData) -> None:
         if b"@" in bytes(entry.answer):
             seen = _masked(seen, entry.job)
             finding = msgspec.convert(seen, Finding)
-        row.update(cast(Row, judge(finding, data, inventory=inventory)))
+        row.update(cast(Row, judge(finding, data, today, inventory)))
         row["finding"], row["inventory"] = seen, msgspec.json.decode(entry.attachment or "null")
         if row["outcome"] == "drupal":
             row["coverage"] = "core and modules" if row["modules_checked"] else "core only"
@@ -96,7 +97,7 @@ def _shown(text: str, job: str = "") -> str:
     """`text` without passwords, and with any bytes that are not UTF-8 spelled out."""
     if not text.isascii():
         text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return mask(text, job)
+    return mask(text, job) if "@" in text else text
 
 
 @functools.lru_cache(maxsize=256)

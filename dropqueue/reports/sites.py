@@ -20,6 +20,8 @@ from dropqueue.reports.row import Row, advisories_of, installation
 from dropqueue.reports.spool import temporary_database
 from dropqueue.reports.totals import ACCEPTABLE, NO_ANSWER, RANK, own_standing, standing
 
+_BATCH = 1000
+
 
 @dataclass(slots=True)
 class Site:
@@ -71,9 +73,9 @@ class _Link(NamedTuple):
     site: str
     address: str
     address_name: str
-    outcome: str | None  # None without an answer
+    outcome: str  # empty without an answer
     finished: str
-    front: str | None
+    front: str
 
 
 class SiteFinder:
@@ -82,20 +84,28 @@ class SiteFinder:
     def __init__(self) -> None:
         columns = ", ".join(_Link._fields[1:])
         self._links = temporary_database(f"CREATE TABLE links (number INTEGER PRIMARY KEY, {columns})")
+        self._pending: list[tuple[object, ...]] = []
 
     def add(self, number: int, row: Row) -> None:
         """`number` is the caller's own, by which `merged` asks for the row again."""
         address = listed_address(row["job"])
-        outcome = str(row["outcome"]) if _answered(row) else None
-        front = _front_page(row, address) if outcome and not installation(row) else None
+        outcome = str(row["outcome"]) if _answered(row) else ""
+        front = _front_page(row, address) if outcome and not installation(row) else ""
         link = (number, row["site"], address, site_name(address), outcome, row["finished"] or "", front)
-        self._links.execute("INSERT INTO links VALUES (?,?,?,?,?,?,?)", link)
+        self._pending.append(link)
+        if len(self._pending) == _BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        self._links.executemany("INSERT INTO links VALUES (?,?,?,?,?,?,?)", self._pending)
+        self._pending.clear()
 
     def merged(self, load: Callable[[int], Row]) -> Iterator[tuple[Site, list[int]]]:
         """Each site that is not just one row as it stands, with the numbers of its rows in their order."""
+        self._flush()
         self._links.execute(
             "UPDATE links SET site = front"
-            " WHERE front NOT NULL AND (front, outcome) IN (SELECT site, outcome FROM links)"
+            " WHERE front != '' AND (front, outcome) IN (SELECT site, outcome FROM links)"
         )
         for links in self._sharing("address_name"):
             answers = sorted((link for link in links if link.outcome), key=lambda link: link.finished)
@@ -122,7 +132,7 @@ def _answered(row: Row) -> bool:
     return row["outcome"] in ("drupal", "not-drupal")
 
 
-def _front_page(row: Row, address: str) -> str | None:
+def _front_page(row: Row, address: str) -> str:
     """For an answer that names no installation: the site that it joins, if that is listed and agrees.
 
     That is the front page to which it was redirected, or the front page above a page that is not Drupal.
@@ -131,7 +141,7 @@ def _front_page(row: Row, address: str) -> str | None:
     landed = site_name(listed_address(row["url"] or ""))
     host, _, path = landed.partition("/")
     stayed = landed == site_name(address)
-    return host if host != row["site"] and (not path or (stayed and row["outcome"] != "drupal")) else None
+    return host if host != row["site"] and (not path or (stayed and row["outcome"] != "drupal")) else ""
 
 
 def _age(row: Row) -> tuple[str, int]:

@@ -1,5 +1,6 @@
 """Keeps rows in temporary files that have no name, so that memory stays flat and nothing is left behind."""
 
+import os
 import sqlite3
 import tempfile
 from typing import Any
@@ -8,31 +9,29 @@ import msgspec
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
+_LENGTH_BITS = 29  # Redis holds no value over 512 MB
+_LONGEST = (1 << _LENGTH_BITS) - 1
 
 
 class Spool:
-    """Values written as JSON lines, and read back in any order by the offset at which each was put."""
+    """Values written as JSON, and read back in any order by the number that `put` gave for each."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115
         self._end = 0
-        self._reading = False
 
     def put(self, value: object) -> int:
-        offset = self._end
-        if self._reading:
-            self._file.seek(offset)
-            self._reading = False
-        self._end += self._file.write(_encode(value) + b"\n")
-        return offset
+        """Returns the value's offset and its length in one number, which rises with each call."""
+        offset, length = self._end, self._file.write(_encode(value))
+        self._end += length
+        return offset << _LENGTH_BITS | length
 
-    def line(self, offset: int) -> bytes:
-        self._reading = True
-        self._file.seek(offset)
-        return self._file.readline()[:-1]
+    def line(self, place: int) -> bytes:
+        self._file.flush()
+        return os.pread(self._file.fileno(), place & _LONGEST, place >> _LENGTH_BITS)
 
-    def get(self, offset: int) -> Any:
-        return _decode(self.line(offset))
+    def get(self, place: int) -> Any:
+        return _decode(self.line(place))
 
     def close(self) -> None:
         self._file.close()

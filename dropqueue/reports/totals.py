@@ -1,9 +1,10 @@
 """Where each site stands, from worst to best, and how many stand where."""
 
+import itertools
 from collections import Counter
 from enum import StrEnum
 
-from dropqueue.drupal.judge.statuses import gravity
+from dropqueue.drupal.judge.statuses import Status, gravity
 from dropqueue.drupal.judge.verdict import status_words
 from dropqueue.reports.row import Row, advisories_of
 
@@ -30,7 +31,11 @@ class Standing(StrEnum):
 
 
 RANK: dict[str, int] = {name: rank for rank, name in enumerate(Standing)}
-_BY_WORDS = {name.value: name for name in Standing} | {"not-drupal": Standing.NOT_DRUPAL}
+_BY_OUTCOME = {name.lower().replace(" ", "-"): name for name in Standing}
+_BY_CASES: dict[tuple[Status | None, Status | None], Standing] = {
+    (best, worst): Standing(status_words({"best_case": best, "worst_case": worst}))
+    for best, worst in itertools.combinations_with_replacement(list(Status)[:4], 2)
+}
 
 
 def as_bad_as(limit: Standing) -> frozenset[Standing]:
@@ -50,7 +55,7 @@ def own_standing(row: Row) -> Standing:
         return Standing.UNFINISHED
     if outcome is None:
         return Standing.FAILED if state == "Failed" or row["error"] else Standing.COMPLETED
-    return _BY_WORDS[status_words(row) if outcome == "drupal" else outcome]
+    return _BY_CASES[row["best_case"], row["worst_case"]] if outcome == "drupal" else _BY_OUTCOME[outcome]
 
 
 def standing(row: Row) -> Standing:

@@ -4,6 +4,7 @@ import codecs
 import functools
 import re
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any, BinaryIO
 
 import msgspec
@@ -33,12 +34,15 @@ _LATER = tuple(
     for key in Row.__annotations__
     if key not in {*_PLACED, "columns", "finding", "inventory"}
 )
+_LISTS = ("candidates", "advisories", "possible_advisories", "doubts")
 
 _LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and spills the rest into a row of its own
 # Where the list separator is a semicolon, Excel also starts a cell after each semicolon and line break.
 _FORMULA = re.compile(r"""[;\n](?=[ \t"]*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?!\d*\Z)))""")
 # What some locale reads as a number or a date and then shows otherwise: 7.50, 10.6.9, 3/4, 007, 1e5.
 _CONVERTED = re.compile(r"(?!\d{4}-\d\d-\d\d\Z)(?:\d+(?:[-./]\d+){1,2}|0\d+|\d{12,}|\d+[eE]\d+)")
+# Most cells that no two rows share, such as addresses, need nothing done to them.
+_HARMLESS = re.compile(r"[A-Za-z][ !#-+\--:<-~]{0,999}")
 _QUOTED = re.compile(r'[",;\n\t]')
 
 
@@ -50,13 +54,15 @@ def plain(text: str) -> str:
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
-def _cell(value: str | int | tuple[str, ...] | None) -> str:
+def _cell(value: str | int | None) -> str:
     """A value, guarded and quoted. Most repeat from row to row, and the csv module would quote each anew."""
     if value is None:
         return ""
     if isinstance(value, int):
         return str(value).lower()
-    text = plain(value if isinstance(value, str) else " ".join(value))
+    if _HARMLESS.fullmatch(value):
+        return value
+    text = plain(value)
     if _FORMULA.search(f"\n{text}"):
         text = _FORMULA.sub(r"\g<0>'", f"\n{text}")[1:]
     if _CONVERTED.fullmatch(text):
@@ -65,7 +71,7 @@ def _cell(value: str | int | tuple[str, ...] | None) -> str:
 
 
 def cells(values: Iterable[Any]) -> str:
-    return ",".join([_cell(tuple(value) if type(value) is list else value) for value in values])
+    return ",".join([_cell(" ".join(value) if type(value) is list else value) for value in values])
 
 
 def write_lines(header: Iterable[str], lines: Iterable[str], out: BinaryIO) -> None:
@@ -100,7 +106,11 @@ def _flat(line: bytes) -> dict[str, Any]:
     row["oldest_candidate"], row["newest_candidate"] = releases[0], releases[-1]
     row["evidence"], row["verdict_notes"] = " | ".join(row["evidence"]), " | ".join(row["notes"])
     row["projects"] = " | ".join(map(_project, row["projects"]))
-    if not isinstance(row.get("result"), str | None):
+    for key in _LISTS:
+        row[key] = " ".join(row[key])
+    for key in ("exit_status", "output", "result"):
+        row.setdefault(key)
+    if not isinstance(row["result"], str | None):
         row["result"] = msgspec.json.encode(row["result"]).decode()
     return row
 
@@ -113,8 +123,9 @@ def write(report: Report, out: BinaryIO) -> None:
         *(_LATER if "probe" in kinds else ()),
     ]
     header = [*_FIRST, *list_headers(report.columns, [*_PLACED, *keys]), *keys]
+    first, ours = itemgetter(*_FIRST), itemgetter(*keys)
     lines = (
-        cells([*map(row.get, _FIRST), *map(row["columns"].get, report.columns), *map(row.get, keys)])
+        ",".join(map(_cell, (*first(row), *map(row["columns"].get, report.columns), *ours(row))))
         for row in map(_flat, report.lines())
     )
     write_lines(header, lines, out)
