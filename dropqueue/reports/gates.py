@@ -34,7 +34,11 @@ def fails(levels: Set[str], totals: Totals, data: ReleaseData) -> bool:
 def _reached(level: str, totals: Totals, data: ReleaseData) -> bool:
     if level in RISKS:
         return any(gravity(risk) >= gravity(RISKS[level]) for risk in _risks(totals, data))
-    return any(totals[name] for name in _FAILING[level]) or (level == "failed" and totals.silent_aliases > 0)
+    sites = sum(totals[name] for name in _FAILING[level])
+    if level == "failed":
+        return sites + totals.silent_aliases > 0
+    # Old data is no news of a site. It stops the gate as a doubt, which names the cause.
+    return sites > (totals.unconfirmed if level == "outdated" else 0)
 
 
 def _doubt(levels: Set[str], totals: Totals, data: ReleaseData) -> str | None:
@@ -46,7 +50,7 @@ def _doubt(levels: Set[str], totals: Totals, data: ReleaseData) -> str | None:
         return stale
     if totals.unprobed:
         return f"The probe has no result for {count(totals.unprobed, 'job')}."
-    if not (totals.drupal or totals[Standing.NOT_DRUPAL] or totals[Standing.ACCEPTED]):
+    if not totals.answered and totals[Standing.ACCEPTED] < totals.total():
         return "No site gave an answer."
     # An unknown risk counts as critical, so only the one level above that can be left open by it.
     if "highly-critical" in levels and None in _risks(totals, data):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
-from dropqueue.reports.columns import fold
+from dropqueue.reports.columns import column_key
 from dropqueue.reports.destination import check_writable, choose_format, destination, implied_format
 from dropqueue.reports.formats import saved, spreadsheet, table
 from dropqueue.reports.report import Report
@@ -96,7 +96,7 @@ def _write(report: Report, path: Path | None, format: str) -> None:
 def _write_parts(whole: Report, column: str, patterns: dict[Path, str], keep: Sequence[Path]) -> None:
     """Each part is a report of its own, made from its own rows alone, so it cannot show another's."""
     taken = {os.path.realpath(path).casefold() for path in keep}
-    others = [pair for pair in whole.view.where if fold(pair[0]) != fold(column)]
+    others = [pair for pair in whole.view.where if column_key(pair[0]) != column_key(column)]
     view = replace(whole.view, where=others, split_by=None, trend=())
     for value, rows in whole.parts(column):
         with Report(whole.data, view, part=(column, value)) as part:

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from enum import StrEnum
 
-from dropqueue.drupal.judge.statuses import Status, gravity
+from dropqueue.drupal.judge.statuses import Doubt, Status, gravity
 from dropqueue.drupal.judge.verdict import status_words
 from dropqueue.reports.row import Row, advisories_of
 
@@ -46,6 +46,7 @@ AT_RISK = as_bad_as(Standing.MAYBE_INSECURE)
 NO_ANSWER = as_bad_as(Standing.UNFINISHED) - as_bad_as(Standing.MAYBE_OUTDATED)
 # A job that never ran says nothing about its site, so there is nothing to accept.
 ACCEPTABLE = as_bad_as(Standing.INVALID) - {Standing.FAILED}
+_OLD_DATA = {Doubt.OLD_DATA, Doubt.OLD_MODULE_DATA}
 
 
 def own_standing(row: Row) -> Standing:
@@ -73,9 +74,11 @@ class Totals(Counter[Standing]):
     """How many sites have each standing, with the other figures that headlines and gates need."""
 
     rows = 0
+    answered = 0
     drupal = 0
     modules_checked = 0
     unprobed = 0  # sites whose job is unfinished, was given up, or went to a Bash worker
+    unconfirmed = 0  # sites that would be current if the release data were fresh
     silent_aliases = 0  # addresses without an answer, of sites that answered at another or earlier
 
     def __init__(self) -> None:
@@ -88,10 +91,15 @@ class Totals(Counter[Standing]):
         stands = standing(row)
         self[stands] += times
         if row["outcome"] == "drupal":
+            self.answered += times
             self.drupal += times
             self.modules_checked += times * row["modules_checked"]
             if stands in AT_RISK:
                 self.at_risk[advisories_of(row)] += times
+            elif stands is Standing.MAYBE_OUTDATED and not row["upgrade_to"] and row["doubts"]:
+                self.unconfirmed += times * _OLD_DATA.issuperset(row["doubts"])
+        elif row["outcome"] == "not-drupal":
+            self.answered += times
         elif row["outcome"] is None and row["site"] is not None:
             self.unprobed += times
 

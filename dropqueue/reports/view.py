@@ -11,7 +11,7 @@ from dropqueue.drupal.judge.projects import Project
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
 from dropqueue.reports import parse_statuses
-from dropqueue.reports.columns import cell, fold
+from dropqueue.reports.columns import cell, column_key, fold
 from dropqueue.reports.row import Row
 from dropqueue.reports.totals import own_standing, standing
 from dropqueue.text import printable
@@ -72,8 +72,10 @@ class View:
 
     def covers(self, row: Row) -> bool:
         """Whether, in each column that `where` names, the row has one of the values given."""
-        found = {fold(name) for name, value in self.where if fold(cell(row["columns"], name)) == fold(value)}
-        return all(fold(name) in found for name, _ in self.where)
+        found = {
+            column_key(name) for name, value in self.where if fold(cell(row["columns"], name)) == fold(value)
+        }
+        return all(column_key(name) in found for name, _ in self.where)
 
 
 def _condition(text: str) -> tuple[str, str]:

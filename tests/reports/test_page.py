@@ -1,12 +1,15 @@
+import datetime
+
 import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from dropqueue.reports.formats import page as html
-from tests.reports.samples import HOSTILE, drupal, entry, one_of_each, save
+from tests.reports.samples import HOSTILE, SOON, TODAY, drupal, entry, inventory, one_of_each, save
 from tests.support.browser import browser as browser
 from tests.support.browser import requested, resize, scrolls_sideways, texts
 
+pytestmark = pytest.mark.slow
 SITES = "#jobs tbody th"
 
 
@@ -26,11 +29,71 @@ def show(browser, tmp_path):
 
 def test_it_opens_with_totals_a_chart_and_the_worst_first(show, browser):
     find = show(one_of_each())
-    assert find("h1").text == "1 of 15 sites is insecure, and 2 more may be"
-    assert sum(map(int, texts(browser, "#totals b"))) == 15
-    assert texts(browser, ".chart dt") == ["Unclear", "7.x", "10.6", "11.4"]
-    assert texts(browser, ".chart p")[1] == "1 insecure 1 unsupported or insecure 1 unsupported"
+    assert find("h1").text == "1 of 16 sites is insecure, and 2 more may be"
+    assert sum(map(int, texts(browser, "#totals b"))) == 16
+    assert texts(browser, ".chart dt") == ["7", "7 to 11.4", "10.6", "11.4"]
+    assert texts(browser, ".chart p")[0] == "1 insecure 1 unsupported or insecure 1 unsupported 1 accepted"
     assert texts(browser, SITES) == [job.job for job in reversed(one_of_each())]
+
+
+def test_the_director_learns_which_updates_help_most_and_when_support_ends(show, browser):
+    entries = [drupal(f"ten{n}", "10.6.9") for n in range(7)]
+    entries += [
+        drupal(f"form{n}", "11.4.3", inventory=inventory("11.4.3", webform="6.0.0")) for n in range(3)
+    ]
+    entries += [
+        drupal("both", "10.6.9", inventory=inventory("10.6.9", webform="6.0.0")),
+        drupal("seven", "7.100"),
+    ]
+    find = show(entries, title="Our estate")
+    assert browser.title.startswith("Our estate")
+    assert texts(browser, "#updates tbody tr > *") == [
+        *("Update core to 10.6.11", "8", "7"),
+        *("Update Webform to 6.3.1", "4", "4"),
+        *("Move from Drupal 7 to 10.6.11", "1", "1"),
+    ]
+    assert find("#support tbody th").text.startswith(f"{SOON}, Drupal 10.6\nten0, ten1")
+    find("#support a").click()
+    assert set(texts(browser, SITES)) == {"both", *(f"ten{n}" for n in range(7))}
+
+
+@pytest.mark.parametrize(("watched", "lines"), [({"a"}, ["insecure: 5 to 1"]), ({"b"}, [])])
+def test_the_trend_is_shown_only_for_the_sites_that_it_counts(watched, lines, show, browser):
+    trend = [(TODAY - datetime.timedelta(9), {"insecure": 5}), (TODAY, {"insecure": 1})]
+    show([drupal("a", "7.56")], trend=trend, watched=watched)
+    assert texts(browser, "#trend .mark") == lines
+
+
+def test_the_first_printed_page_holds_the_whole_overview(show, browser):
+    entries = one_of_each() + [drupal(f"s{n}", "7.56", columns={"Owner": f"Team {n}"}) for n in range(40)]
+    trend = [(TODAY - datetime.timedelta(days), {"insecure": days}) for days in (9, 0)]
+    find = show(entries, trend=trend, watched={one.job for one in entries})
+    resize(browser, 718)  # A4 inside its margins, which is 1,047 pixels high
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    try:
+        bottom = browser.execute_script(
+            "return arguments[0].getBoundingClientRect().bottom", find(".first-page")
+        )
+    finally:
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    assert len(texts(browser, ".overview section")) == 5
+    assert 0 < bottom < 980  # which fits a sheet of Letter too
+
+
+def test_the_owner_is_shown_unless_other_columns_are_asked_for(show, browser):
+    entries = [drupal("a", "7.56", columns={"Sheet": "1", "Site name": "A", "Owner": "Ann"})]
+    show(entries)
+    assert texts(browser, ".own") == ["Ann"]
+    show(entries, columns=["site name", "sheet"])
+    assert texts(browser, ".own") == ["A", "1"]
+
+
+@pytest.mark.parametrize("width", [1010, 1280])
+def test_a_host_name_stays_on_one_line(width, show, browser):
+    columns = {"Owner": "The Department of Very Long Names", "Team": "Communications"}
+    show([drupal("https://international-relations.example.edu", "7.56", columns=columns)], group_by="Team")
+    resize(browser, width)
+    assert browser.execute_script("return jobs.querySelector('th span').getClientRects().length") == 1
 
 
 def test_versions_sort_as_versions_in_both_directions(show, browser):
@@ -49,7 +112,7 @@ def test_text_status_and_tiles_filter(show, browser):
     find("#search").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE)
     Select(find("#status")).select_by_visible_text("insecure")
     assert texts(browser, SITES) == ["theirs", "insecure"]
-    assert find("#shown").text == "2 of 16 listed"
+    assert find("#shown").text == "2 of 17 listed"
     find("#totals .blocked button").click()
     assert texts(browser, SITES) == ["blocked"]
 
@@ -60,7 +123,9 @@ def test_a_site_opens_to_its_evidence_and_advisories(show, browser):
     find("summary").click()
     assert "the page names Drupal" in find("details").text
     browser.implicitly_wait(10)
-    assert find("details .links a").get_attribute("href") == "https://www.drupal.org/sa-core-2018-002"
+    assert (
+        find("details p a[href*=drupal]").get_attribute("href") == "https://www.drupal.org/sa-core-2018-002"
+    )
 
 
 def test_hostile_text_stays_text(show, browser):
@@ -73,6 +138,7 @@ def test_hostile_text_stays_text(show, browser):
             entry("javascript:window.ran=1", "script", {"exit_status": 0, "output": f"{HOSTILE}\n{HOSTILE}"}),
         ],
         group_by=f"{HOSTILE}0",
+        title=HOSTILE,
     )
     find("summary").click()
     assert texts(browser, SITES)[0].startswith('<img src="/trap"')
@@ -88,7 +154,8 @@ def test_without_scripts_every_row_and_advisory_is_there(show, browser):
         browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
     assert find("#jobs tbody:last-child th").text == "site149"
     assert not find("#search").is_displayed()
-    assert find(find(".advisories").get_dom_attribute("href") + " a").text == "SA-CORE-2018-002"
+    assert find("summary").text == "SA-CORE-2018-002 highly critical Remote code execution"
+    assert find("#advisories a").text == "SA-CORE-2018-002"
 
 
 def test_ten_thousand_rows_are_all_searched_and_few_are_laid_out(show, browser):
@@ -119,5 +186,5 @@ def test_a_huge_batch_lists_the_worst_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(html, "LONGEST", 2)
     save(one_of_each(), tmp_path / "a.html")
     text = (tmp_path / "a.html").read_text()
-    assert text.count("<tbody") == 2
-    assert "For the other 13" in text
+    assert text.count("<tbody class") == 2
+    assert "For the other 14" in text

@@ -44,21 +44,21 @@ def test_a_wide_terminal_has_one_line_for_a_site(table):
         drupal("d", "11.4.5", unseen=(("11.4.6", "999"),)),
     ]
     assert [re.split("  +", line) for line in table(entries, 140)[:5]] == [
-        ["Site", "Version", "Status", "Risk", "What to do", "Behind"],
+        ["Site", "Version", "Status", "What to do", "Worst risk", "Behind"],
         [
             "a",
             "7.56",
             "insecure",
-            "highly critical",
             "update core to 10.6.11",
+            "highly critical",
             f"2 releases, {since(2017)} behind",
         ],
         [
             "b",
             "10.6.9 to 10.6.10",
             "maybe insecure",
-            "less critical",
             "update core to 10.6.11",
+            "less critical",
             f"1+ releases, {since(2021)} behind",
         ],
         ["c", "7.100", "unsupported", "update core to 10.6.11", "support ended 2020-01-05"],
@@ -70,7 +70,7 @@ def test_a_narrow_terminal_keeps_site_version_and_status_together(table):
     site = drupal("https://www.library.example.edu/catalogue/", "7.56", columns={"Name": "x", "Owner": "Ann"})
     assert table([site], 70)[1:3] == [
         "https://www.library.example.edu/catalogue/  7.56     insecure",
-        "    highly critical; Owner: Ann; update core to 10.6.11; 2 releases,",
+        "    update core to 10.6.11; worst risk: highly critical; Owner: Ann; 2",
     ]
 
 
