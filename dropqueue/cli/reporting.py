@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from dropqueue.cli.connecting import connect, redis_options
 from dropqueue.cli.options import FILE, Lines, Settings, option, together
 from dropqueue.cli.releases import ReleaseSource, release_options
 from dropqueue.errors import DropqueueError
+from dropqueue.log import log
 from dropqueue.reports import FORMATS, LEVELS, STATUSES, parse_statuses
 
 if TYPE_CHECKING:
@@ -66,8 +67,6 @@ class Output(Settings):
 
     def __post_init__(self) -> None:
         self._inputs: list[Path] = []
-        if not isinstance(self.output, tuple):  # MOVING
-            self.output = (self.output,) if self.output else ()
 
     def check(self, *inputs: str | Path) -> None:
         """Raise what `write` would, before a long scan and not after it."""
@@ -92,14 +91,23 @@ class Output(Settings):
 
         return rows > SHORT and self.format in (None, "table") and not (self.output or self.all)
 
-    def write(self, rows: "Iterable[Row]", data: "ReleaseData", folder: Path | None = None) -> int:
-        """Returns the exit status. Raises GateError, after writing, where --fail-on cannot tell."""
-        from dropqueue.reports.gates import fails
-        from dropqueue.reports.output import write_report
+    def write(
+        self,
+        rows: "Iterable[Row]",
+        data: "ReleaseData",
+        folder: Path | None = None,
+        queue: Queue | None = None,
+    ) -> int:
+        """Returns the exit status. Raises GateError, after writing, where --fail-on cannot tell.
 
-        if not hasattr(data, "why_stale"):  # MOVING
-            data = ReleaseSource.of(click.get_current_context().params).store().current()
+        A page's trend comes from the history in the data folder `folder`, or else from that in `queue`.
+        """
+        from dropqueue.reports.gates import fails
+        from dropqueue.reports.output import check_destinations, write_report
+
         view = self._view()
+        if folder and "html" in check_destinations(self.output, self.format, self.split_by).values():
+            view = _with_trend(view, folder, queue)
         totals = write_report(rows, data, paths=self.output, format=self.format, view=view, keep=self._inputs)
         return int(fails(parse_statuses(self.fail_on, LEVELS), totals, data))
 
@@ -108,6 +116,18 @@ class Output(Settings):
 
         names = ("status", "advisory", "module", "where", "columns", "group_by", "split_by", "title", "all")
         return View.parse(**{name: getattr(self, name) for name in names})
+
+
+def _with_trend(view: "View", folder: Path, queue: Queue | None) -> "View":
+    from dropqueue.watch.overview import read_overview, read_site_names
+
+    try:
+        if overview := read_overview(folder, queue):
+            trend = [(day.date, day.totals) for day in overview.days]
+            return replace(view, trend=trend, watched=read_site_names(folder, queue))
+    except DropqueueError as error:  # the report matters more than its chart
+        log.warning(f"The page has no trend: {error}")
+    return view
 
 
 def _repeatable(name: str, metavar: str, help: str) -> Any:
@@ -162,5 +182,6 @@ def report(batch: int | None, saved: Path | None, **options: Any) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if saved:
         data = releases.store().latest()
-        return output.write(judge_again(read_rows(saved), data), data)
-    return output.write(*batch_rows(connect(options), batch, releases))
+        return output.write(judge_again(read_rows(saved), data), data, releases.folder)
+    queue = connect(options)
+    return output.write(*batch_rows(queue, batch, releases), releases.folder, queue)

@@ -7,10 +7,7 @@ from collections.abc import Collection, Iterable
 
 from dropqueue.drupal.judge.statuses import Risk
 from dropqueue.errors import DropqueueError
-from dropqueue.reports.columns import find_column as find_column  # MOVING
 from dropqueue.text import printable
-
-Row = dict  # MOVING
 
 FORMATS = ("table", "csv", "json", "jsonl", "html", "xlsx")
 

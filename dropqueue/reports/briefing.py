@@ -31,8 +31,8 @@ def title(report: Report) -> str:
     whose = ", ".join(
         report.spellings.get(fold(value)) or value or f"no {column}" for column, value in report.whose
     )
-    if "{}" in name and whose:
-        return name.replace("{}", whose)
+    if "{}" in name:
+        return name.replace("{}", whose or "all")
     return f"{name}: {whose}" if whose else name
 
 

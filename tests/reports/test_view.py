@@ -65,8 +65,9 @@ def contents(path):
 @pytest.mark.parametrize("name", [GRAVE, GRAVE.lower(), "CVE-2018-7600"])
 def test_an_advisory_opens_with_its_facts_and_lists_whom_it_may_concern(name, printed):
     assert printed(one_of_each(), advisories=[name]).startswith(
-        f"{GRAVE}: Remote code execution highly critical; published 2018-03-28; fixed in 7.100; CVE-2018-7600 "
-        "https://www.drupal.org/sa-core-2018-002 16 sites: 1 affected, 1 maybe affected, 6 unreached"
+        f"{GRAVE}: Remote code execution highly critical; published 2018-03-28; fixed in 7.100; "
+        "CVE-2018-7600 https://www.drupal.org/sa-core-2018-002 "
+        "16 sites: 1 affected, 1 maybe affected, 6 unreached"
     )
     assert set(printed(one_of_each(), advisories=[name], format="jsonl")) == {
         *("insecure", "unsupported-or-insecure"),
