@@ -90,7 +90,6 @@ def test_damaged_release_data_is_usable_or_refused(text):
         assert verdict_of("7.56", ReleaseData.from_json(text).at(2e9), maps="1.0.0")["version"] == "7.56"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("feed", FEEDS)
 def test_a_feed_stuffed_with_one_piece_is_read_in_linear_time(feed):
     read, document, pieces = FEEDS[feed]
