@@ -49,7 +49,7 @@ def monitor(main: Callable[["Monitor"], None], *, page: bool = True) -> NoReturn
         sys.stdout = LogStream(sys.stdout)
         queue = connect(options)
         if page:
-            LivePage.of(options).serve(queue, ReleaseSource.of(options).store(queue).keep_fresh())
+            LivePage.of(options).serve(queue, ReleaseSource.of(options))
         main(Monitor(queue, batch_token(options), Sweeper(queue, **asdict(Recovery.of(options)))))
 
     run(command)

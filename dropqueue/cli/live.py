@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dropqueue.batches.queue import Queue
 from dropqueue.cli.options import PORT, Settings, option, together
-from dropqueue.drupal.judge.release_store import ReleaseStore
+from dropqueue.cli.releases import ReleaseSource
 from dropqueue.errors import DropqueueError
 from dropqueue.log import log
 
@@ -17,17 +17,25 @@ class LivePage(Settings):
     web_bind: str
     web_hosts: str
 
-    def serve(self, queue: Queue, store: ReleaseStore) -> None:
+    def serve(self, queue: Queue, releases: ReleaseSource) -> None:
+        store = releases.store(queue).keep_fresh()
         if self.web_port is None:
             return
         from dropqueue.http_server import serve
         from dropqueue.web.live import live_app
 
-        app = live_app(queue, store.latest, self.web_hosts.replace(",", " ").split())
+        app = live_app(queue, store, releases.folder, self.web_hosts.replace(",", " ").split())
         try:
-            serve(app, self.web_bind, self.web_port)
+            server = serve(app, self.web_bind, self.web_port)
         except DropqueueError as error:
-            log.info(f"No live page: {error}")  # the queue matters more
+            log.warning(f"No live page: {error}")  # the queue matters more
+            return
+        if self.web_bind == "0.0.0.0":  # as in a container, which cannot know how its port is published
+            hint = f"; under Compose, `docker-compose port monitor {server.port}` gives its address"
+            log.info(f"The live page is on http://localhost:{server.port}/{hint}")
+        else:
+            host = f"[{self.web_bind}]" if ":" in self.web_bind else self.web_bind
+            log.info(f"The live page is on http://{host}:{server.port}/")
 
 
 page_options = together(

@@ -1,33 +1,30 @@
-"""A read-only view of the queue: a page, the reports, Prometheus metrics and a health check."""
+"""A read-only view of the estate and the queue: a page, reports, metrics and a health check."""
 
 import re
-import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator
+import time
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from flask import Flask, Response, request, send_file
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from flask import Flask, Response, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from werkzeug.exceptions import HTTPException
 
 from dropqueue.batches.queue import Queue
-from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.release_store import ReleaseStore
 from dropqueue.errors import DropqueueError
-from dropqueue.queue.status import QueueStatus
+from dropqueue.queue import RedisAway
+from dropqueue.reports import change_wording
 from dropqueue.reports.formats.markup import environment
-from dropqueue.reports.output import write_report
-from dropqueue.reports.rows import rows
+from dropqueue.reports.totals import Standing, Totals
 from dropqueue.text import printable
+from dropqueue.watch.overview import read_overview
+from dropqueue.web.downloads import MEDIA_TYPES, last_round, send_report
+from dropqueue.web.metrics import Gauges
+from dropqueue.web.tally import Tally
 
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
-_MEDIA_TYPES = {
-    "html": "text/html",
-    "csv": "text/csv",
-    "json": "application/json",
-    "jsonl": "application/jsonl",
-}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",  # each page carries the rest of its policy
@@ -35,16 +32,19 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _REPORTS_AT_ONCE = 2  # a large one takes seconds, and /health has to find a free thread meanwhile
+_BATCHES_SHOWN = 10
 
 
-def live_app(
-    queue: Queue, release_data: Callable[[], ReleaseData], allowed_hosts: Collection[str] = ()
-) -> Flask:
+def live_app(queue: Queue, store: ReleaseStore, folder: Path, allowed_hosts: Collection[str] = ()) -> Flask:
+    """`folder` is the data folder, where a watcher on this machine keeps its history."""
     app = Flask(__name__, static_folder=None)
     jinja = environment(Path(__file__).with_name("templates"))
-    jinja.filters["time_left"] = _time_left
+    jinja.filters.update(duration=_duration, minute=_minute)
+    jinja.globals["change_wording"] = change_wording
     hosts = {_host_name(host) for host in (*_LOCAL_HOSTS, *allowed_hosts)} - {""}
     report_slots = threading.Semaphore(_REPORTS_AT_ONCE)
+    watched = Queue(queue.redis.url, queue.redis.password, name="watch")
+    tally = Tally(queue)
 
     @app.before_request
     def refuse_foreign_hosts() -> Response | None:
@@ -67,27 +67,53 @@ def live_app(
             return _text(str(error), 503)
         return _text(f"{type(error).__name__}: {error}", 500)
 
+    def page_facts() -> dict[str, Any]:
+        status, data, overview = queue.status(), store.reload(), read_overview(folder, queue)
+        estate = Totals()
+        estate.update({Standing(name): sites for name, sites in overview.totals.items()} if overview else {})
+        return {
+            "status": status,
+            "data": data,
+            "counted": tally.latest(queue.batch(), data),
+            "batches": [batch for batch in reversed(queue.batches()) if batch.archived][:_BATCHES_SHOWN],
+            "overview": overview,
+            "estate": estate,
+            "trend": [(day.date, day.totals) for day in overview.days] if overview else [],
+            "has_round": overview is not None and last_round(watched) is not None,
+            "now": time.time(),
+        }
+
     @app.get("/")
     def page() -> tuple[str, int]:
         template = jinja.get_template("live.html")
         try:
-            return template.render(status=queue.status()), 200
+            return template.render(page_facts()), 200
         except DropqueueError as error:
             return template.render(error=printable(str(error))), 503
 
     @app.get("/report", defaults={"format": None})
-    @app.get(f"/report.<any({', '.join(_MEDIA_TYPES)}):format>")
+    @app.get(f"/report.<any({', '.join(MEDIA_TYPES)}):format>")
     def report(format: str | None) -> Response:
+        queue.status()  # any fault from here on, but for an outage, lies in the request
         if not report_slots.acquire(blocking=False):
             return _text("Other reports are being made. Try again in a moment.", 429)
         try:
-            return _report(queue, release_data(), format or "html", download=format is not None)
+            return send_report(queue, watched, store.latest(), folder, format, request.args)
+        except DropqueueError as error:
+            return _text(str(error), 503 if isinstance(error, RedisAway) else 400)
         finally:
             report_slots.release()
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(generate_latest(_Gauges(queue.status())), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+        status, data = queue.status(), store.reload()
+        if overview := read_overview(folder, queue):
+            gauges = Gauges(status, data, overview.totals, overview.last_round)
+        else:
+            counted = tally.latest(queue.batch(), data)
+            sites = {str(k): v for k, v in counted.totals.items()} if counted and counted.has_sites else None
+            gauges = Gauges(status, data, sites, None)
+        return Response(generate_latest(gauges), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/health")
     def health() -> Response:
@@ -105,40 +131,14 @@ def _text(message: str, status: int) -> Response:
     return Response(printable(message) + "\n", status, mimetype="text/plain")
 
 
-def _time_left(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
     hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
+    if hours >= 48:
+        return f"{hours // 24:,} days"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
-def _report(queue: Queue, data: ReleaseData, format: str, *, download: bool) -> Response:
-    # Made whole before it is sent, so that a failure is an error and never a short file.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"dropqueue-report.{format}")
-        write_report(rows(queue.entries(), data), data_date=data.date, path=path)
-        return send_file(path, _MEDIA_TYPES[format], as_attachment=download, conditional=False, etag=False)
-
-
-class _Gauges(Collector):
-    """All are gauges, as a reset or a retry lowers even the number of finished jobs."""
-
-    def __init__(self, status: QueueStatus) -> None:
-        self._status = status
-
-    def collect(self) -> Iterator[Metric]:
-        status = self._status
-        jobs = GaugeMetricFamily("dropqueue_jobs", "Jobs in each of the three lists.", labels=["list"])
-        for name, length in status.counts._asdict().items():
-            jobs.add_metric([name], length)
-        yield jobs
-        for name, meaning, value in (
-            ("jobs_failed", "Jobs in done that failed.", status.failed),
-            ("jobs_retrying", "Jobs in run that wait for another attempt.", status.retrying),
-            ("jobs_per_second", "The recent rate at which jobs finish.", status.rate),
-            ("batch", "The number of the live batch.", status.batch),
-            ("workers", "Workers with a heartbeat.", len(status.workers)),
-            ("slots", "Jobs that the workers can run at once.", sum(w.slots for w in status.workers)),
-            ("slots_busy", "Jobs that the workers are running.", sum(w.jobs for w in status.workers)),
-        ):
-            yield GaugeMetricFamily(f"dropqueue_{name}", meaning, value=value)
+def _minute(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))

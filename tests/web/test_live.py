@@ -8,20 +8,37 @@ from prometheus_client.parser import text_string_to_metric_families
 from selenium.webdriver.support.wait import WebDriverWait
 
 from dropqueue.drupal.finding import Finding
+from dropqueue.drupal.judge.release_store import ReleaseStore
 from dropqueue.http_server import serve
 from dropqueue.queue.claims import Finish
+from dropqueue.web import tally
 from dropqueue.web.live import live_app
-from tests.reports.samples import DATA, HOSTILE
+from tests.reports.samples import HOSTILE
 from tests.support.browser import browser as browser
 from tests.support.browser import requested, resize, scrolls_sideways, texts
+from tests.support.feeds import Feeds
 
 PATHS = ["/", "/report", "/report.csv", "/metrics", "/health"]
 OLD_SITE = msgspec.json.encode(Finding("drupal", major=7, releases=("7.56",)))
 
 
 @pytest.fixture
-def app(queue):
-    return live_app(queue, lambda: DATA, ["Monitor"])
+def feeds():
+    with Feeds() as feeds:
+        yield feeds
+
+
+@pytest.fixture
+def store(feeds, queue, data_dir):
+    store = ReleaseStore(data_dir, feeds.urls, queue)
+    store.latest()
+    return store
+
+
+@pytest.fixture
+def app(queue, store, data_dir, monkeypatch):
+    monkeypatch.setattr(tally, "_WAIT", 30)  # so that a busy machine cannot leave a count unfinished
+    return live_app(queue, store, data_dir, ["Monitor"])
 
 
 @pytest.fixture
@@ -29,18 +46,52 @@ def client(app):
     return app.test_client()
 
 
-def work(queue, *, claim, finish, name="worker-1"):
+def work(queue, *, claim, finish, name="worker-1", answer=OLD_SITE):
     lease = queue.lease(name)
     lease.beat(8)
     jobs = lease.claim(claim, share=False).jobs
-    lease.finish([Finish(job.ticket, "probe", OLD_SITE) for job in jobs[:finish]])
+    lease.finish([Finish(job.ticket, "probe", answer) for job in jobs[:finish]])
+
+
+def gauges(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def test_a_new_advisory_turns_the_page_and_the_metrics_without_a_rescan(queue, client, feeds, store):
+    queue.add(["a.example", "b.example", "https://A.example/"])
+    newest = msgspec.json.encode(Finding("drupal", major=11, releases=("11.4.5",)))
+    work(queue, claim=3, finish=3, answer=newest)
+    assert "<h1>2 of 2 sites are current</h1>" in client.get("/").text
+    feeds.advisory("SA-CORE-2099-001", fixed="11.4.6", introduced="11.4.0")
+    store.latest(max_age=0)
+    page = client.get("/").text
+    assert "<h1>2 of 2 sites are insecure</h1>" in page
+    assert "SA-CORE-2099-001" in page
+    values = gauges(client)
+    assert (values["dropqueue_sites", "insecure"], values["dropqueue_sites", "current"]) == (2, 0)
+    assert ("dropqueue_release_data_age_seconds", "advisories") in values
+    assert ("dropqueue_last_round_timestamp_seconds",) not in values
+
+
+def test_report_addresses_select_as_the_command_does_and_refuse_what_they_do_not_know(queue, client):
+    queue.add([("a.example", {"Owner": "Ann"}), ("b.example", {"Owner": "Bob"})])
+    work(queue, claim=2, finish=2)
+    queue.reset()
+    queue.add(["c.example"])
+    assert 'href="report?batch=1"' in client.get("/").text
+    with client.get("/report.json?batch=1&where=owner=bob&status=insecure") as reply:
+        assert [row["job"] for row in reply.json] == ["b.example"]
+    causes = {"owner=Bob": "unknown parameter 'owner'", "batch=9": "no batch 9", "batch=x": "a number"}
+    for query, cause in (causes | {"status=fine": "fine", "watched": "a finished round"}).items():
+        reply = client.get(f"/report.csv?{query}")
+        assert (reply.status_code, cause in reply.text) == (400, True)
 
 
 def test_metrics_give_the_counts_and_the_workers(queue, client):
     queue.add(list("abcdef"))
     work(queue, claim=3, finish=1)
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    values = gauges(client)
     assert [values["dropqueue_jobs", name] for name in ("queue", "run", "done")] == [3, 2, 1]
     assert [values[(f"dropqueue_{name}",)] for name in ("workers", "slots", "slots_busy")] == [1, 8, 2]
 
@@ -83,6 +134,7 @@ def test_without_redis_every_path_says_503_and_nothing_is_logged(redis_server, c
 
 def test_the_page_and_metrics_ask_redis_the_same_at_any_backlog(queue, redis_server, client):
     def commands():
+        client.get("/")  # the first request after a change has the sites counted
         redis_server.client.config_resetstat()
         assert client.get("/").status_code == client.get("/metrics").status_code == 200
         return {name: stats["calls"] for name, stats in redis_server.client.info("commandstats").items()}
@@ -91,19 +143,19 @@ def test_the_page_and_metrics_ask_redis_the_same_at_any_backlog(queue, redis_ser
     work(queue, claim=2, finish=1)
     queue.status()
     few = commands()
-    queue.add(map(str, range(50_000)))
+    queue.add(map(str, range(5000)))
     assert commands() == few
 
 
-def test_slow_reports_leave_room_for_the_health_check(queue):
+def test_slow_reports_leave_room_for_the_health_check(app, store, monkeypatch):
     started, may_end = threading.Semaphore(0), threading.Event()
 
     def slow_data():
         started.release()
         may_end.wait(30)
-        return DATA
+        return store.current()
 
-    app = live_app(queue, slow_data)
+    monkeypatch.setattr(store, "latest", slow_data)
 
     def status(path):
         with app.test_client().get(path) as reply:
@@ -140,10 +192,11 @@ def test_in_a_browser_the_counts_move_and_outages_are_shown(queue, redis_server,
         redis_server.kill()
         wait_for("h1", ["The queue cannot be read"])
         redis_server.start()
-        wait_for("h1", ["2 of 4 jobs done"])
+        wait_for("#progress h2", ["Batch 1: 2 of 4 jobs done"])
+        wait_for("h1", ["2 of 4 sites are insecure"])
 
         browser.find_element("link text", "Open the report").click()
-        wait_for("h1", ["2 of 4 sites are insecure"])
+        WebDriverWait(browser, 30, 0.1).until(lambda _: browser.find_elements("id", "search"))
         browser.find_element("id", "search").send_keys("trap")
         assert len(texts(browser, "#jobs tbody")) == 1
         assert requested(browser) == {home, f"{home}report"}

@@ -6,7 +6,7 @@ async function refresh() {
   try {
     const reply = await fetch(location.href, { signal: AbortSignal.timeout(8000) });
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-    for (const id of ["progress", "workers"]) {
+    for (const id of ["estate", "batches", "progress", "workers"]) {
       const [shown, next] = [document, fresh].map((page) => page.getElementById(id));
       if (shown.innerHTML !== next.innerHTML) shown.replaceWith(next);
     }
