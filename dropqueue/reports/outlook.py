@@ -16,7 +16,6 @@ from dropqueue.reports.view import Trend
 _EXPOSED = as_bad_as(Standing.MAYBE_UNSUPPORTED)
 _MOST_UPDATES = 5
 _MOST_NAMED = 5
-_MOST_GROUPS = 8
 UNKNOWN_BRANCH = "Version unknown"
 _TREND_LINES = (
     (Standing.INSECURE,),
@@ -123,9 +122,9 @@ class Outlook:
         """Within twelve months, the soonest first."""
         return [SupportEnd(*key, sites, self._examples[key]) for key, sites in sorted(self._ending.items())]
 
-    def worst_groups(self) -> list[tuple[str, Totals]]:
+    def worst_groups(self, most: int) -> list[tuple[str, Totals]]:
         groups = sorted(self.groups.items(), key=lambda group: [-group[1][name] for name in Standing])
-        return groups[:_MOST_GROUPS]
+        return groups[:most]
 
     def branches(self) -> list[tuple[str, Totals]]:
         """Sites by what they run, oldest first. Minors are told apart only where the major has support."""

@@ -14,7 +14,7 @@ from dropqueue.reports.totals import RANK, Totals
 from dropqueue.text import count, printable
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_FITS_A_COLUMN = 44  # characters
+_FITS_A_COLUMN = 52  # characters
 
 
 def _finalize(value: object) -> object:
@@ -26,11 +26,13 @@ def _finalize(value: object) -> object:
 
 
 def _breakable(address: str) -> Markup:
-    """An address on one line or, if it is long, one that may break only between its parts."""
+    """An address that may break only between its parts, and in its host only if that alone is too long."""
     text = printable(address)
     if len(text) <= _FITS_A_COLUMN:
         return Markup(f'<span class="whole">{escape(text)}</span>')
-    return Markup("<wbr>").join(re.split(r"(?<=[/.])(?!/)", text))
+    host, *path = re.split(r"(?<=[^:/]/)(?=.)", text)
+    parts = [_breakable(host)] if len(host) <= _FITS_A_COLUMN else re.split(r"(?<=\.)", host)
+    return Markup("<wbr>").join([*parts, *path])
 
 
 def _script_hash(script: str) -> Markup:

@@ -20,6 +20,7 @@ from dropqueue.reports.view import Trend
 
 LONGEST = 20_000  # sites, unless everything is asked for
 _FEW = 30
+_MOST_GROUPS, _FIRST_PAGE_GROUPS = 100, 8
 
 
 class _Item(NamedTuple):
@@ -84,6 +85,7 @@ def write(report: Report, out: BinaryIO) -> None:
         else None,
         trend=_trend(report),
         grouped_by=column,
+        most_groups=_MOST_GROUPS if report.grouping_column else _FIRST_PAGE_GROUPS,
         items=items(report.worst_first(limit)),
         shown=min(report.listed, limit or report.listed),
         answer_headers=briefing.answer_headers(report),
@@ -97,7 +99,7 @@ def write(report: Report, out: BinaryIO) -> None:
 
 def _wants_overview(report: Report) -> bool:
     """The owner of a few sites wants the sites themselves first."""
-    return report.totals.drupal > (_FEW if report.whose else 0)
+    return bool(report.grouping_column) or report.totals.drupal > (_FEW if report.whose else 0)
 
 
 def _trend(report: Report) -> Trend:

@@ -42,7 +42,7 @@ class _Sheet:
             for one in Standing
             if (word := one.split()[-1]) in _COLOURS
         }
-        self._number = book.add_format({"num_format": "#,##0"})
+        self._number = book.add_format({"num_format": "#,##0", "align": "left"})
         for self._width, (header, width) in enumerate(widths):
             self._sheet.set_column(self._width, self._width, max(width, min(len(header) + 4, 40)), text)
             self._sheet.write_string(0, self._width, _text(header), heading)
