@@ -136,17 +136,3 @@ class Queue(BaseQueue):
         if not batch.archived:
             raise DropqueueError(f"batch {number} is the live one; `dropqueue reset` archives it")
         return batch
-
-    def shared(self, name: str) -> bytes | None:
-        """A value that the whole fleet shares, such as the release data."""
-        value: bytes | None = self.redis.command("GET", f"{self.redis.prefix}shared:{name}")
-        return value
-
-    def share(self, name: str, value: bytes) -> None:
-        self.status()  # refuses data of an unknown format
-        self.redis.command("SET", f"{self.redis.prefix}shared:{name}", value)
-
-    def take_turn(self, name: str, seconds: int) -> bool:
-        """True for one caller in the fleet every `seconds`."""
-        self.status()
-        return bool(self.redis.command("SET", f"{self.redis.prefix}turn:{name}", 1, "NX", "EX", seconds))

@@ -5,7 +5,7 @@ import requests
 
 from dropqueue.drupal.judge.statuses import Feed
 from tests.stack.compose import PROGRAMS, checkout, running
-from tests.support.docker import PYTHON_IMAGE
+from tests.support.docker import PYTHON_IMAGE, docker
 from tests.support.feeds import Feeds
 from tests.support.helpers import ROOT, json_lines, until
 from tests.support.inventories import write_lock
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 CORE, WEBFORM = "SA-CORE-2099-001", "SA-CONTRIB-2099-001"
 LIST = """URL,Owner,Inventory
 http://demo:8000/drupal-11.4.5/,Anna,
-http://demo:8000/shop/drupal-10.6.15/,Béla,shop/composer.lock
+http://demo:8000/site-1/drupal-10.6.15/,Béla,shop/composer.lock
 http://demo:8000/drupal-10.6.15/,Cecil,
 """
 
@@ -37,8 +37,9 @@ def feeds(tmp_path):
 
 
 @pytest.fixture
-def stack(images, feeds, tmp_path):
-    settings = {"COMPOSE_PROFILES": "demo", "DROPQUEUE_NOTIFY": "json://outside:8000/hook"}
+def stack(images, feeds, tmp_path, request):
+    settings = {"COMPOSE_PROFILES": request.param, "DROPQUEUE_NOTIFY": "json://outside:8000/hook"}
+    settings["DROPQUEUE_EVERY"] = "3s"
     settings |= {f"DROPQUEUE_{feed.name}_URL": f"http://outside:8000/{feed}" for feed in Feed}
     outside = {
         "image": PYTHON_IMAGE,
@@ -55,10 +56,18 @@ def stack(images, feeds, tmp_path):
         yield stack
 
 
+def publish_advisories(feeds):
+    feeds.release("11.4.6", "Security update")
+    feeds.advisory(CORE, introduced="11.4.0", fixed="11.4.6")
+    feeds.advisory(WEBFORM, project="webform", fixed="6.9.1")
+    feeds.publish()
+
+
 def statuses(rows):
     return [(row["status"] == "insecure", row["advisories"]) for row in rows]
 
 
+@pytest.mark.parametrize("stack", ["demo"], indirect=True)
 def test_a_running_stack_learns_of_an_advisory_by_itself(stack, feeds):
     def scan():
         stack.monitor("add.py", "-f", "/lists/sites.csv")
@@ -71,10 +80,7 @@ def test_a_running_stack_learns_of_an_advisory_by_itself(stack, feeds):
     stack.monitor("dropqueue", "report", "-o", "before.jsonl")
     stack.monitor("dropqueue", "reset")
 
-    feeds.release("11.4.6", "Security update")
-    feeds.advisory(CORE, introduced="11.4.0", fixed="11.4.6")
-    feeds.advisory(WEBFORM, project="webform", fixed="6.9.1")
-    feeds.publish()
+    publish_advisories(feeds)
 
     # A report asks the feeds unless the fleet has done so in the last minute.
     after = [(True, [CORE]), (True, [WEBFORM]), (False, [])]
@@ -87,3 +93,41 @@ def test_a_running_stack_learns_of_an_advisory_by_itself(stack, feeds):
     for old in ("1", "before.jsonl"):
         changes = stack.monitor("dropqueue", "diff", old, "2", "--format", "jsonl")
         assert CORE in changes and WEBFORM in changes
+
+
+@pytest.mark.parametrize("stack", ["demo,watch"], indirect=True)
+def test_the_watch_profile_tells_once_and_remembers_through_down_and_up(stack, feeds):
+    def alerts():
+        return [alert["message"] for alert in json_lines(docker("logs", *stack.containers("outside")))]
+
+    def wait_for_rounds(how_many):
+        def rounds():
+            return stack("logs", "watch").count("Scanning 3 jobs")
+
+        first = rounds()
+        until(lambda: rounds() > first + how_many, 90, pause=1)
+
+    until(alerts, 90, pause=1)
+    stack.monitor("add.py", "http://demo:8000/drupal-7.56/")
+    wait_for_rounds(1)
+    assert len(alerts()) == 1
+    assert "Finish processing http://demo:8000/drupal-11.4.5/" in stack("logs", "worker")
+
+    publish_advisories(feeds)
+    until(lambda: len(alerts()) > 1, 120, pause=1)
+    wait_for_rounds(1)
+    told = "".join(alerts()[1:])
+    assert [sum(word in alert for alert in alerts()) for word in (CORE, WEBFORM)] == [1, 1]
+    assert "Anna" in told and "11.4.6" in told and "Cecil" not in told
+    assert [row["version"] for row in stack.rows()] == ["7.56"]
+
+    stack("down")
+    assert not stack.containers()
+    stack("up", "-d", "outside", "demo")
+    stack("up", "-d")
+    wait_for_rounds(1)
+    assert not alerts()
+    for service in ("watch", "monitor"):
+        assert CORE in stack("exec", "-T", service, "dropqueue", "history", "--format", "jsonl")
+    metrics = requests.get(f"http://{stack('port', 'monitor', '8080').strip()}/metrics").text
+    assert 'dropqueue_sites{status="insecure"} 2.0' in metrics
