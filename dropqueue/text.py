@@ -2,8 +2,6 @@
 
 import re
 
-MAX_JOB_BYTES = 65_536
-
 # Every repeat is bounded or anchored, so hostile text costs linear time.
 _SECRET_IN_TEXT = re.compile(
     r"""
