@@ -23,7 +23,7 @@ from dropqueue.drupal.judge.verdict import Verdict, judge, version_text
 from dropqueue.drupal.versions import branch_of, major_of, version_key, within
 from dropqueue.fetch import Reply, Visit
 from tests.support.release_sites import answer
-from tests.support.untidy_sites import KINDS, Case, Site, could_tell, static_files
+from tests.support.untidy_sites import KINDS, Case, Site, could_tell
 
 TARGET_SHARE = 0.98
 TARGET_MEAN_REQUESTS = {False: 5, True: 9}  # by whether the site is hardened
@@ -115,7 +115,7 @@ def twins(releases: dict[str, Release]) -> dict[str, list[str]]:
     """For each release, those whose scripts and style sheets are all the same, by git's own object ids."""
     groups: dict[int, list[str]] = defaultdict(list)
     for version, release in releases.items():
-        groups[hash(frozenset(static_files(release).items()))].append(version)
+        groups[hash(frozenset(release.static_files.items()))].append(version)
     group_of = {version: group for group in groups.values() for version in group}
     return {version: group_of[version] for version in releases}
 

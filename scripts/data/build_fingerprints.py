@@ -49,7 +49,7 @@ def read_files(releases: list[Release]) -> list[Candidate]:
     digests: dict[str, list[str]] = defaultdict(lambda: [ABSENT] * len(releases))
     sizes: dict[str, set[int]] = defaultdict(set)
     for index, release in enumerate(releases):
-        for path, blob in release.static_files().items():
+        for path, blob in release.static_files.items():
             if blob not in blobs:
                 content = release.clone.read(blob)
                 if content is None:
@@ -114,7 +114,7 @@ def extensions(releases: list[Release]) -> dict[str, str]:
     """Core's own extensions, each with the first and the last release that has it."""
     having: dict[str, list[str]] = defaultdict(list)
     for release in releases:
-        for name in release.extensions():
+        for name in release.extensions:
             having[name].append(release.version)
     return {name: f"{having[name][0]} {having[name][-1]}" for name in sorted(having)}
 

@@ -3,9 +3,11 @@
 import datetime
 import re
 import subprocess
+import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dropqueue.drupal.versions import major_of, version_key
@@ -73,24 +75,28 @@ class Release:
             return None
         return self.clone.read(f"{self.tag}:{path.removeprefix(self.folder)}")
 
+    @cached_property
     def static_files(self) -> dict[str, str]:
         """The object id of each script and style sheet that a site serves, by path."""
-        return {path: blob for path, blob in self._tree((".js", ".css")) if _STATIC.fullmatch(path)}
+        return {path: blob for path, blob in self._tree.items() if _STATIC.fullmatch(path)}
 
+    @cached_property
     def extensions(self) -> set[str]:
         """The names of its modules, themes and profiles."""
-        found = (_INFO.fullmatch(path) for path, _ in self._tree((".info", ".info.yml")))
-        return {match[1] for match in found if match}
+        return {match[1] for match in map(_INFO.fullmatch, self._tree) if match}
 
-    def _tree(self, endings: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-        """The path and object id of each file of core with one of these endings, but for tests."""
-        new = major_of(self.version) >= 8
+    @cached_property
+    def _tree(self) -> dict[str, str]:
+        """The object ids of core's scripts, style sheets and info files, but for those of tests."""
+        files, new = {}, major_of(self.version) >= 8
         for entry in self.clone.git("ls-tree", "-r", "-z", self.tag).split("\0"):
-            if entry.endswith(endings):
+            if entry.endswith((".js", ".css", ".info", ".info.yml")):
                 details, name = entry.split("\t", 1)
                 path = self.folder + name
                 if path.startswith("core/") == new and not _TEST.search(path):
-                    yield path, details.split()[2]
+                    # Hundreds of releases share most of their paths and ids.
+                    files[sys.intern(path)] = sys.intern(details.split()[2])
+        return files
 
 
 def find_releases(paths: Iterable[Path]) -> dict[str, Release]:

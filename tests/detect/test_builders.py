@@ -8,6 +8,7 @@ import pytest
 
 from bench import accuracy as bench_accuracy
 from bench import samples as check_samples
+from data.build_fingerprints import SPARES, Candidate, choose_files
 from data.build_releases import changelog_advisories
 from dropqueue.drupal.detect.fingerprints import Fingerprints, StoredFingerprints, bundled
 from dropqueue.errors import DropqueueError
@@ -40,6 +41,13 @@ def test_only_live_branches_are_left_open(table):
     ]
 
 
+def test_every_two_releases_keep_spare_files_that_tell_them_apart():
+    # The first and the last release differ in files that no two neighbours need.
+    same = [["a", "b", "a"]] * SPARES
+    files = [Candidate(f"misc/{n}.js", digests, 1) for n, digests in enumerate(same + [["a", "b", "c"]] * 9)]
+    assert len(choose_files(files, 3)) == 2 * SPARES
+
+
 def test_a_table_of_an_unknown_format_is_refused(data):
     with pytest.raises(DropqueueError, match="format 2"):
         Fingerprints(StoredFingerprints(format=2, date=data.date, releases=[], frontier=[], files={}))
@@ -56,6 +64,13 @@ def test_an_advisory_is_fixed_by_the_oldest_changelog_entry_that_names_it():
         "Drupal 6.1, 2008-02-01\n- Mends SA-2008-018.\n"
     )
     assert changelog_advisories(changelog, 7) == {"SA-CORE-2011-001": ("7.0", "7.2")}
+
+
+@pytest.mark.parametrize("version", ["7.56", "10.6.14"])
+def test_the_benchmarks_shortcut_past_the_socket_changes_nothing(releases, table, data, version):
+    runs = (bench_accuracy.in_memory, bench_accuracy.on_loopback)
+    one, other = (bench_accuracy.trial(releases[version], True, table, data, run) for run in runs)
+    assert (one.paths, one.row["evidence"]) == (other.paths, other.row["evidence"])
 
 
 def test_the_benchmark_notices_a_wrong_answer(releases, table, data):

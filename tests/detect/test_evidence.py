@@ -76,6 +76,8 @@ def test_a_cached_page_is_asked_for_afresh_where_nothing_else_tells(drupal, tabl
     cached = stating(drupal, "11.3.14", Age="9000")
     with Server(lambda request: cached if request.target == "/" else site(request.path)) as server:
         assert probe(server.url, fingerprints=table).releases == ("11.3.16",)
+        cached = stating(drupal, "11.3.14", **{"X-Proxy-Cache": "HIT"})
+        assert probe(server.url, fingerprints=table).releases == ("11.3.14", "11.3.16")
 
 
 def test_a_stale_page_in_place_of_the_installer_is_not_taken_for_it(scan, drupal):

@@ -231,6 +231,7 @@ def test_the_part_of_a_page_that_arrived_still_counts(scan, drupal):
     assert "only part of the page" in row["said"]
 
 
+@pytest.mark.slow
 def test_a_page_that_stalls_until_the_time_limit_still_gives_its_major(scan):
     row = scan({"/": cut_short(GENERATOR, stall=30)}, timeout=1.5)
     assert (row["outcome"], row["major"], row["paths"]) == ("drupal", 10, ["/"])

@@ -76,6 +76,18 @@ def test_an_alias_of_a_drupal_that_asks_for_a_login_is_that_drupal(scan, drupal,
     row = scan(lambda path: redirect(other + path))
     assert (row["version"], row["finding"].installation) == ("10.6.14", other + "/")
     assert row["paths"] == ["/", "/core/misc/drupal.js"]
+    assert scan(lambda path: redirect(other + path), "/user/login")["finding"].installation == other + "/"
+
+
+def test_a_drupal_in_a_folder_is_not_taken_for_the_sign_on_drupal_beside_it(scan, drupal):
+    site = drupal("10.6.13", {"/a/news": redirect("/sso/user/login")}, base="/a/")
+    assert scan(over(site, drupal("10.6.14", base="/sso/")), "/a/news")["version"] == "10.6.13"
+
+
+def test_a_head_too_large_to_read_proves_nothing_unless_the_files_are_missing(scan):
+    huge = page("<head><style>" + "a" * 2_200_000)
+    assert scan(lambda path: huge if path == "/" else Response(403))["outcome"] == "blocked"
+    assert scan({"/": huge})["outcome"] == "not-drupal"
 
 
 @pytest.mark.parametrize("way", [redirect("/"), redirect("ftp://127.0.0.1/")])

@@ -5,7 +5,7 @@ Each kind of site is a function that yields, for one release, the sites of that 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 from data.clones import Release
 from demo.server import Response
@@ -14,7 +14,6 @@ from tests.support.release_sites import answer
 
 Site = Callable[[str], Response]  # from a path without its first slash
 _STATIC = (".js", ".css")
-static_files = cache(Release.static_files)
 
 
 @dataclass
@@ -43,16 +42,16 @@ class Case:
         return [self.earlier[step - 1] for step in steps if step <= len(self.earlier)] + self.later[:1]
 
     def swapped(self, path: str, sources: list[Release]) -> Iterator[Site]:
-        own = static_files(self.release).get(path)
-        source = next((other for other in sources if static_files(other).get(path, own) != own), None)
+        own = self.release.static_files.get(path)
+        source = next((other for other in sources if other.static_files.get(path, own) != own), None)
         if own and source:
             yield self.site(True, **{path: answer(source, path)})
 
 
 def could_tell(site: Site, release: Release, named: list[Release]) -> bool:
     """Whether `site` serves a file as `release` has it, and as none of the `named` releases do."""
-    for path, blob in static_files(release).items():
-        if all(static_files(other).get(path) != blob for other in named) and site(path) == answer(
+    for path, blob in release.static_files.items():
+        if all(other.static_files.get(path) != blob for other in named) and site(path) == answer(
             release, path
         ):
             return True
@@ -88,7 +87,7 @@ def one_file_not_updated(case: Case) -> Iterator[Site]:
 
 def one_file_deleted(case: Case) -> Iterator[Site]:
     for path in case.asked:
-        if path in static_files(case.release):
+        if path in case.release.static_files:
             yield case.site(True, **{path: Response(404)})
 
 

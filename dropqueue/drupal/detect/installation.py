@@ -13,6 +13,8 @@ from dropqueue.fetch import FetchError, Reply, Visit
 MAX_REQUESTS = 30
 # Every release has one of these. An upgrade may leave the second behind.
 MAIN_SCRIPTS = {"core/misc/drupal.js": NEW, "misc/drupal.js": OLD}
+# Enough for a main script or a change log. A page that stands in for one is not worth reading further.
+SMALL_FILE = 120 * 1024
 _INSTALLER = re.compile(r"(?:/core/?)?/install\.php(?![\w-])", re.IGNORECASE)
 _HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<")
 _AGE = re.compile(r"[0-9]{1,12}")
@@ -54,13 +56,14 @@ class Installation:
         self._halt: Interruption | None = None
         self._token = secrets.token_hex(4)
 
-    def get(self, path: str) -> Reply | None:
+    def get(self, path: str, limit: int = SMALL_FILE) -> Reply | None:
         """The reply for `path`, or None where none came. Redirects to other files are not followed."""
         if path not in self._replies:
-            self._replies[path] = self._request(path) if self._visit.requests < self._last_request else None
+            spent = self._visit.requests >= self._last_request
+            self._replies[path] = None if spent else self._request(path, limit)
         return self._replies[path]
 
-    def _request(self, path: str) -> Reply | None:
+    def _request(self, path: str, limit: int) -> Reply | None:
         if self._halt:
             self.interruptions[path] = self._halt
             return None
@@ -76,12 +79,12 @@ class Installation:
             return hops <= 2 and same_place and unquote(there.path) == unquote(here.path)
 
         try:
-            reply = self._visit.get(url, allow=same_file)
+            reply = self._visit.get(url, limit=limit, allow=same_file)
         except FetchError as error:
             if error.transient:
                 self.interruptions[path] = Interruption(f"{path or 'the front page'}: {error}")
             return None
-        if fault := interruption(reply):
+        if fault := interruption(reply, limit):
             self.interruptions[path] = fault._replace(reason=f"{path or 'the front page'}: {fault.reason}")
             if reply.status == 429:
                 self._halt = self.interruptions[path]
@@ -130,6 +133,12 @@ def _likeness(reply: Reply, path: str) -> tuple[int, str]:
 def is_file(reply: Reply) -> bool:
     """Whether a script, style sheet or text came, and not a page that stands in for a missing one."""
     return reply.status == 200 and bool(reply.body) and not _HTML.match(reply.body)
+
+
+def passed_a_cache(reply: Reply) -> bool:
+    """Whether a cache in front of Drupal says that it served the reply, however old."""
+    caches = (name for name in reply.headers if "cache" in name.lower() and "drupal" not in name.lower())
+    return is_from_cache(reply) or any("hit" in reply.headers[name].lower() for name in caches)
 
 
 def is_from_cache(reply: Reply) -> bool:

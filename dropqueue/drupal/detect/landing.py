@@ -11,7 +11,7 @@ from dropqueue.drupal.detect.forwarding import forwards_to
 from dropqueue.drupal.detect.installation import Installation, SiteKey, is_installer, site_key
 from dropqueue.drupal.detect.refusals import Interruption, is_sign_on_address, is_sign_on_page, wall
 from dropqueue.drupal.detect.signs import Page, read_page
-from dropqueue.fetch import FetchError, Reply, Visit
+from dropqueue.fetch import PAGE_LIMIT, FetchError, Reply, Visit
 
 # Steps to another site, or by a page's own markup. Redirects within a site have fetch's limit.
 _MAX_STEPS = 8
@@ -39,7 +39,7 @@ class Landing:
     installation: Installation | None = None
     # Where nothing shows the installation's folder: the page's own, so that no two sites are taken for one.
     folder: str | None = None
-    sign_on: str | None = None  # the host of a sign-on page that hides the site
+    hidden_by: str | None = None  # why the lack of signs proves nothing
 
 
 class Journey:
@@ -88,7 +88,7 @@ class Journey:
                 if not signing_on:
                     left[site] = hops[-1]
                 # A service that finds nobody signed on may send the visitor straight back.
-                signing_on = next_site not in left and (signing_on or is_sign_on_address(target))
+                signing_on = next_site not in left and (signing_on or _leads_to_sign_on(hops[-1], target))
                 site, hops = next_site, []
         raise FetchError("the site redirects in a loop, or through too many sites")
 
@@ -98,11 +98,14 @@ class Journey:
             return landing
         host = urlsplit(reply.url).netloc
         if signing_on or (left and is_sign_on_page(reply, page)):
-            return Landing(*left[-1], sign_on=host)
-        # An application's own sign-on page hides nothing if its server says that it has no such files.
-        replies = [each for place in self._installations.values() for each in place.replies()]
-        if is_sign_on_page(reply, page) and not any(each.status == 404 for each in replies):
-            return Landing(reply, page, sign_on=host)
+            return Landing(*left[-1], hidden_by=f"a sign-on page at {host} hides the site")
+        # A page hides nothing if its server says that it has no such files.
+        if any(each.status == 404 for place in self._installations.values() for each in place.replies()):
+            return Landing(reply, page)
+        if is_sign_on_page(reply, page):
+            return Landing(reply, page, hidden_by=f"a sign-on page at {host} hides the site")
+        if len(reply.body) >= PAGE_LIMIT and not page.has_body:
+            return Landing(reply, page, hidden_by="the page's head is too large to read to its end")
         return Landing(reply, page)
 
     def _drupal_among(self, hops: list[Hop], seen: bool) -> Landing | None:
@@ -112,7 +115,8 @@ class Journey:
             return None
         if seen and last.page.is_drupal:
             here = self._locate(last)
-            return self._behind_redirect(hops, here) or here
+            assert here.installation
+            return self._behind_redirect(hops, here.installation) or here
         if signed := next((hop for hop in hops if hop.page.is_drupal), None):
             return self._locate(signed)
         if last.reply.status >= 500 and not last.page.may_be_drupal and not wall(*last):
@@ -142,25 +146,23 @@ class Journey:
                 return Landing(hop.reply, page, installation)
         return None
 
-    def _behind_redirect(self, hops: list[Hop], landing: Landing) -> Landing | None:
-        """Another Drupal on the same site, which sends its visitors to the one in `landing`."""
-        assert landing.installation
-        base, end = urlsplit(landing.installation.url).path, hops[-1]
+    def _behind_redirect(self, hops: list[Hop], here: Installation) -> Landing | None:
+        """Another Drupal on the same site, which sends its visitors to the one `here`."""
+        base, end = urlsplit(here.url).path, hops[-1]
         for hop in hops[:-1]:
-            # A language prefix or a section lies between the base and the page.
-            on_the_way = hop.path.startswith(base) and f"{end.path}/".startswith(hop.path)
-            if hop.page.majors and end.page.majors and hop.page.majors[0] not in end.page.majors:
-                other = self._locate(hop)
-            elif hop.path.endswith("/") and not on_the_way:
-                installation = self._installation(hop, hop.path)
-                other = Landing(*hop, installation if self._main_script(installation) else None)
+            if not f"{hop.path}/".startswith(base):
+                folders = _folders_above(hop.path)
+            elif hop.path.endswith("/") and not f"{end.path}/".startswith(hop.path):
+                folders = [hop.path]  # it may lie inside the other, but is no language or section of it
+            elif hop.page.majors and end.page.majors and hop.page.majors[0] not in end.page.majors:
+                folders = [base]  # under the name with or without www.
             else:
                 continue
-            if other.installation and other.installation is not landing.installation:
-                self.notes.append(
-                    f"the site sends its visitors to another Drupal, at {landing.installation.url}"
-                )
-                return other
+            for folder in folders:
+                other = self._installation(hop, folder)
+                if other is not here and self._main_script(other):
+                    self.notes.append(f"the site sends its visitors to another Drupal, at {here.url}")
+                    return Landing(*hop, other)
         return None
 
     def _locate(self, hop: Hop) -> Landing:
@@ -191,6 +193,11 @@ class Journey:
 
 def _stays_on(site: SiteKey, url: str) -> bool:
     return site_key(url) == site and not is_installer(url)
+
+
+def _leads_to_sign_on(hop: Hop, target: str) -> bool:
+    """An old domain that passes /user/login on to the new one is an alias, and no client of a service."""
+    return is_sign_on_address(target) and (hop.path == "/" or hop.path != urlsplit(target).path)
 
 
 def _places(hops: list[Hop], seen: bool) -> Iterator[tuple[Hop, str]]:

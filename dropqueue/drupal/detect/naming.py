@@ -5,11 +5,18 @@ from collections.abc import Callable
 from dropqueue.drupal.detect import statements
 from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation, rule_out_twice
 from dropqueue.drupal.detect.fingerprints import ANCIENT, ANY, NEW, OLD, Fingerprints, Span, at_least, overlap
-from dropqueue.drupal.detect.installation import Installation, is_from_cache
+from dropqueue.drupal.detect.installation import Installation, passed_a_cache
 from dropqueue.drupal.detect.narrowing import Narrowing, Seen
 from dropqueue.drupal.detect.refusals import Interruption
 from dropqueue.drupal.detect.signs import Page
-from dropqueue.drupal.detect.statements import AUTHORIZER, CHANGELOG, INSTALLER, INSTALLER_HARMS, Statement
+from dropqueue.drupal.detect.statements import (
+    AUTHORIZER,
+    CHANGELOG,
+    FRONT_PAGE,
+    INSTALLER,
+    INSTALLER_HARMS,
+    Statement,
+)
 from dropqueue.drupal.finding import Basis, Finding, Outcome
 from dropqueue.drupal.versions import major_of, version_key
 from dropqueue.fetch import Reply
@@ -26,7 +33,7 @@ class Naming:
         self._files = Narrowing(installation, table, self.evidence)
         self._stated: dict[Statement, Observation] = {}  # those that name one release, not a lower bound
         self._asked: set[str] = set()
-        self._page_is_old = bool(page.versions) and is_from_cache(reply)
+        self._page_was_cached = bool(page.versions) and passed_a_cache(reply)
         self._signs = [
             Observation(f"the page has {sign}", table.between(*span), Flaw.STALE_OR_PASTED)
             for sign, span in page.signs.items()
@@ -53,11 +60,14 @@ class Naming:
         return self._files.ask_next() or self._ask_statement(last_resort=True)
 
     def _ask_statement(self, last_resort: bool) -> bool:
-        """Ask one more place that states the version. False if there is none."""
+        """Ask one more place that states the version, best first. False if there is none.
+
+        `last_resort` says that files can tell no more.
+        """
         wanted: dict[str, Callable[[], bool]] = {
             CHANGELOG: lambda: self._may_be(OLD),
             INSTALLER: lambda: self._may_be(NEW) and self._installer_is_safe(last_resort),
-            "": lambda: last_resort and self._page_is_old,
+            FRONT_PAGE: lambda: last_resort and self._page_was_cached,
             # Each visit adds an "access denied" row to the site's log.
             AUTHORIZER: lambda: last_resort and self._may_be(NEW),
         }
@@ -92,7 +102,7 @@ class Naming:
                 self.evidence.add(self._lower_bound(statement, "it came from a cache"))
                 continue
             allows = self._allowed_by(statement)
-            # The table may have nothing of that major, as for a line that ended before it had a release.
+            # A version of a major that the table lacks allows no release, and must not rule out all.
             flaw = statement.flaw if allows else Flaw.STALE_OR_PASTED
             self._stated[statement] = Observation(str(statement), allows, flaw)
             self.evidence.add(self._stated[statement])
@@ -116,11 +126,14 @@ class Naming:
         return None
 
     def finding(self) -> Finding:
+        """The answer, with its basis and its evidence."""
         named, rest = self._as_stated()
         finding = Finding(Outcome.DRUPAL, evidence=tuple(self._lines()))
         if rest & ANCIENT:
             return finding  # nothing bounds it, so it may even be older than the table
-        majors = set(self._page.majors) if rest else set(map(major_of, named))
+        majors = set(map(major_of, named))
+        if rest:
+            majors = set() if self._major_span() == ANY else set(self._page.majors)
         finding.major = majors.pop() if len(majors) == 1 else None
         rest |= self._newer_than_the_table() if rest else 0
         finding.releases = (*sorted(named, key=version_key), *self._table.runs(rest))

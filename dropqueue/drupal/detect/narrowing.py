@@ -56,7 +56,8 @@ class Narrowing:
         return len(self.seen) > before
 
     def _ask(self, file: File) -> None:
-        reply = self._installation.get(file.path)
+        # With room for longer line ends and a patch.
+        reply = self._installation.get(file.path, file.kilobytes * 1280 + 32_768)
         seen = self._weigh_content(file, reply) if reply and reply.complete and is_file(reply) else None
         if seen:
             self.served.add(file.folder)

@@ -103,10 +103,11 @@ def _not_seen(landing: Landing, fault: Interruption | None) -> Finding:
     reply, page = landing.reply, landing.page
     if page.backdrop:
         return Finding(Outcome.NOT_DRUPAL, evidence=("this is Backdrop CMS, a fork of Drupal 7",))
-    if landing.sign_on:
-        return Finding(Outcome.BLOCKED, error=f"a sign-on page at {landing.sign_on} hides the site")
-    if finding := hidden(reply, page):
+    # A sign-on page that fails, or that a wall hides, is reported as that fault or wall.
+    if not (landing.hidden_by and reply.location) and (finding := hidden(reply, page)):
         return finding
+    if landing.hidden_by:
+        return Finding(Outcome.BLOCKED, error=landing.hidden_by)
     if fault:
         return Finding(Outcome.BLOCKED, error=f"could not ask for Drupal's files: {fault.reason}")
     status = "" if reply.status == 200 else f" (status {reply.status})"

@@ -92,14 +92,14 @@ class Interruption(NamedTuple):
     retry_after: float = 0
 
 
-def interruption(reply: Reply) -> Interruption | None:
-    """The transient fault in a reply, if it has one."""
+def interruption(reply: Reply, limit: int) -> Interruption | None:
+    """The transient fault in a reply that was read up to `limit` bytes, if it has one."""
     if reply.status in _TRANSIENT_STATUSES:
         page = read_page(reply)
         # Drupal in maintenance mode answers 503 for a missing file, and a wall will still be there later.
         if reply.status == 429 or not ((reply.status == 503 and page.signs) or wall(reply, page)):
             return Interruption(_answered(reply), _retry_after(reply) or 0)
-    elif reply.fault and reply.status == 200 and len(reply.body) < PAGE_LIMIT:
+    elif reply.fault and reply.status == 200 and len(reply.body) < limit:
         return Interruption(reply.fault)
     return None
 

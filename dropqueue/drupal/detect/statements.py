@@ -4,10 +4,11 @@ import re
 from typing import NamedTuple
 
 from dropqueue.drupal.detect.evidence import Flaw
-from dropqueue.drupal.detect.installation import Installation, is_file, is_from_cache
+from dropqueue.drupal.detect.installation import SMALL_FILE, Installation, is_file, is_from_cache
 from dropqueue.drupal.detect.signs import Page, read_page
-from dropqueue.fetch import Reply
+from dropqueue.fetch import PAGE_LIMIT, Reply
 
+FRONT_PAGE = ""  # asked for with a new query, which gets past a cache
 INSTALLER = "core/install.php"
 AUTHORIZER = "core/authorize.php"
 CHANGELOG = "CHANGELOG.txt"
@@ -50,7 +51,7 @@ def on_page(reply: Reply, page: Page, where: str) -> list[Statement]:
 
 def at(installation: Installation, path: str, front: Page) -> list[Statement]:
     """Drupal 8 and later never aggregate the scripts of install.php and authorize.php."""
-    reply = installation.get(path)
+    reply = installation.get(path, PAGE_LIMIT if path == FRONT_PAGE else SMALL_FILE)
     if not reply or b"?v=" not in reply.body:
         return []
     page = read_page(reply)
