@@ -56,8 +56,8 @@ def send_report(
 
 
 def last_round(watched: Queue) -> int | None:
-    """The number of the watcher's latest batch that is complete."""
-    return max((one.number for one in watched.batches() if one.total and not one.unfinished), default=None)
+    """The number of the batch that holds the watcher's latest whole round. It archives each as it ends."""
+    return max((one.number for one in watched.batches() if one.archived and not one.unfinished), default=None)
 
 
 def _batch(queue: Queue, watched: Queue, query: "MultiDict[str, str]") -> tuple[Queue, int | None]:
