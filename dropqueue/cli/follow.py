@@ -39,7 +39,7 @@ def describe(queue: Queue, status: QueueStatus) -> str:
     except RedisAway:
         waits = []
     last_few = status.counts.unfinished <= max(_FEW, status.counts.total // 10)
-    shown = [one for one in waits if last_few or one.cause in (Cause.NETWORK, Cause.TURN)]
+    shown = [one for one in waits if not status.counts.queue or one.cause in (Cause.NETWORK, Cause.TURN)]
     parts = [f"{one.cause} ({one.jobs:,}{one.place and ', at ' + one.place})" for one in shown]
     if last_few and status.retrying:
         parts.append(f"a retry ({status.retrying:,})")

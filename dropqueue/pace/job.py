@@ -60,7 +60,7 @@ class PacedJob:
         self._host = ""
         self._began = 0.0
         self._fault: Exchange | None = None
-        self._has_waited = False
+        self._dialling = self._has_waited = False
         self._excuses = 0
         self._short_since: float | None = None
 
@@ -68,7 +68,7 @@ class PacedJob:
     def watching(self, patience: float | None) -> Iterator[None]:
         """Run the probe inside this. It raises ServerBusy if the job must wait for a server."""
         self._began, self._fault = time.monotonic(), None
-        self.timed_out = self.got_reply = False
+        self.timed_out = self.got_reply = self._dialling = False
         try:
             with observing(self, patience):
                 yield
@@ -77,18 +77,24 @@ class PacedJob:
 
     def connecting(self, server: Server, host: str) -> None:
         self._running[self] = Waiting(Cause.CONNECTION, 1, host)
-        if not self._pacer.is_down(server) and (stay := self._enter(server, host)):
+        # A fallback has been dialled beside the first choice already, and waiting would repeat both dials.
+        is_fallback, self._dialling = self._dialling, True
+        if is_fallback or self._pacer.is_down(server):
+            return
+        if stay := self._enter(server, host, connected=False):
             stay.dialled, stay.permit.dialling_since = True, time.monotonic()
 
     def before(self, server: Server, url: str) -> None:
+        self._dialling = False
         self._host = urlsplit(url).hostname or ""
         self._running[self] = Waiting(Cause.REPLY, 1, self._host)
-        if stay := self._enter(server, self._host):
-            stay.connected = stay.permit.line.connected = True
-            stay.permit.dialling_since = None
+        if stay := self._enter(server, self._host, connected=True):
+            stay.connected, stay.permit.dialling_since = True, None
+            self._pacer.mark_up(stay.permit.line)
 
     def after(self, exchange: Exchange) -> None:
         server, status, fault = exchange.server, exchange.status, exchange.fault
+        self._dialling = False
         self.got_reply |= status is not None
         self.timed_out |= isinstance(fault, Silent | TimedOut)
         if fault and (fault.transient or server is None):
@@ -105,15 +111,17 @@ class PacedJob:
             stay.served |= not 300 <= status < 400
             stay.slowest = max(stay.slowest, exchange.seconds)
 
-    def _enter(self, server: Server, host: str) -> _Stay | None:
+    def _enter(self, server: Server, host: str, *, connected: bool) -> _Stay | None:
         """Get a permit or raise ServerBusy. An address spelled as this machine's own needs none."""
-        if server in self._stays:
-            return self._stays[server]
+        if (stay := self._stays.get(server)) and stay.permit.granted:
+            return stay
         if network_of_name(host) is Network.LOOPBACK:
             return None
-        permit = self._pacer.ask(server, self._wake, urgent=self._has_waited or bool(self.refusal))
+        urgent = self._has_waited or bool(self.refusal)
+        permit = self._pacer.ask(server, self._wake, urgent=urgent, connected=connected)
         if permit.at_once:
-            return self._stays.setdefault(server, _Stay(permit))
+            stay = self._stays[server] = _Stay(permit)
+            return stay
         # A job that has waited before keeps some permits, or two busy servers could pass it to and fro for
         # ever. It keeps only those of servers that sort later, so that no two jobs wait for each other.
         kept = [one for one in self._stays if self._has_waited and one > server]
@@ -177,9 +185,9 @@ class PacedJob:
         # A 503 that did not spoil the answer is a site in maintenance mode, and no sign of load.
         if not setback or (retry_after is None and setback.status not in (429, None)):
             reception, seconds = Reception.SERVED, stay.slowest or (setback.seconds if setback else 0)
-        elif stay.served:
-            reception, seconds = Reception.CUT_OFF, retry_after or 0
-        elif isinstance(setback.fault, Silent | TimedOut):
+        elif setback.status == 429:
+            reception, seconds = Reception.THROTTLED, retry_after or 0
+        elif isinstance(setback.fault, Silent | TimedOut) and not stay.served:
             reception, seconds = Reception.TIMED_OUT, 0
         else:
             reception, seconds = Reception.REFUSED, retry_after or 0

@@ -25,6 +25,7 @@ class Permit:
         self.wake = wake
         self.answered = threading.Event()  # the job has been told whether it may go on at once
         self.at_once = False
+        self.granted = False  # a job may also go on without, to connect to a server that is down
         self.load = 0  # once granted, the fleet's probes at the server with this one
         self.began = 0.0
         self.dialling_since: float | None = None
@@ -37,7 +38,7 @@ class Line:
         self.server = server
         self.pace = Pace()
         self.stored = b""
-        self.connected = False  # one of these jobs has reached it
+        self.down: bool | None = None  # whether it takes no connections; None until a job has found out
         self.samples: list[Sample] = []
         self.running: set[Permit] = set()
         self.waiting: OrderedDict[Permit, None] = OrderedDict()
@@ -57,7 +58,7 @@ class Pacer:
         self._tick = tick  # called at least once a second
         self.now = records.now
         self._records = records
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._lines: dict[Server, Line] = {}
         self._changed: dict[Server, Line] = {}
         self._work = threading.Event()
@@ -65,12 +66,13 @@ class Pacer:
         self._alarms: list[tuple[float, int, Callable[[], None]]] = []  # a heap
         self._closed = False
 
-    def ask(self, server: Server, wake: Callable[[], None], *, urgent: bool) -> Permit:
+    def ask(self, server: Server, wake: Callable[[], None], *, urgent: bool, connected: bool) -> Permit:
         """Join a server's line. Unless the permit says `at_once`, `wake` is called when the job may go on."""
         with self._lock:
-            self._down.pop(server, None)
             if (line := self._lines.get(server)) is None:
                 line = self._lines[server] = Line(server)
+            if connected:
+                self.mark_up(line)
             permit, full = Permit(line, wake), line.length > len(line.asking)
             (line.urgent if urgent else line.waiting)[permit] = None
             if full or self._closed:
@@ -100,19 +102,22 @@ class Pacer:
     def is_down(self, server: Server) -> bool:
         return server in self._down
 
+    def mark_up(self, line: Line) -> None:
+        with self._lock:
+            line.down = False
+            self._down.pop(line.server, None)
+
     def mark_down(self, line: Line) -> bool:
         """Stop pacing connections to a server that takes none. They are no load, and each may take long.
 
         Returns False, and does nothing, if the server has taken connections lately.
         """
         with self._lock:
-            given_up = 0 < line.pace.patient_until < self.now()
-            if (line.connected or line.pace.served) and not given_up:
+            if (line.down is False or line.pace.served) and not line.pace.given_up(self.now()):
                 return False
-            self._down.pop(line.server, None)
-            self._down[line.server] = time.monotonic() + _DOWN_FOR
-            while line.length:
-                self._let_go(line)
+            line.down = True
+            self._open_line(line)
+            self._note_change(line)
             return True
 
     def waiting(self) -> dict[Server, int]:
@@ -166,7 +171,8 @@ class Pacer:
         with self._lock:
             lines, self._changed = list(self._changed.values()), {}
             demands = [
-                Demand(one.server, one.stored, one.samples[:], len(one.running), one.length) for one in lines
+                Demand(one.server, one.stored, one.samples[:], len(one.running), one.length, one.down)
+                for one in lines
             ]
             askers = [len(line.asking) for line in lines]
         if not lines:
@@ -192,9 +198,11 @@ class Pacer:
     def _apply(self, line: Line, demand: Demand, plan: Plan) -> None:
         line.pace, now = plan.record.pace, self.now()
         del line.samples[: len(demand.samples)]
+        if plan.record.down and line.down is None:  # as another worker has found
+            self._open_line(line)
         for place in range(min(plan.starts, line.length)):
             permit = next(iter(line.urgent or line.waiting))
-            permit.load, permit.began = plan.load + place + 1, now
+            permit.granted, permit.load, permit.began = True, plan.load + place + 1, now
             line.running.add(permit)
             self._let_go(line)
         # Room comes from our own probes as they end, unless a pause or other workers stand in the way.
@@ -206,6 +214,12 @@ class Pacer:
             line.length or line.running or demand.running or demand.waiting or line.server in self._changed
         ):
             del self._lines[line.server]
+
+    def _open_line(self, line: Line) -> None:
+        self._down.pop(line.server, None)
+        self._down[line.server] = time.monotonic() + _DOWN_FOR
+        while line.length:
+            self._let_go(line)
 
     def _let_go(self, line: Line) -> None:
         """Let the first job in the line go on."""

@@ -7,9 +7,9 @@ import msgspec
 
 PER_HOST = 400  # the default ceiling. Only a server that never slows down, such as a CDN's, gets near it
 START = 2
-# For this many seconds after a good reply, a server's refusals may be our doing. Rate limits commonly
-# count by the minute. A server that has not given one good reply gets less benefit of the doubt.
-_PATIENCE, _FIRST_PATIENCE = 65.0, 10.0
+# Seconds for which a server may turn every probe away before we stop putting that down to our pace. The
+# long one is for rate limits, which commonly count by the minute, and for a backlog of slow pages.
+_SHORT_PATIENCE, _LONG_PATIENCE = 10.0, 65.0
 _LIMIT_WHILE_REFUSING, _LIMIT_WHILE_SILENT = 8, 32
 _SHORTEST_GAP, _LONGEST_GAP = 0.05, 8.0
 _FIRST_SAMPLES = 6
@@ -20,9 +20,9 @@ class Reception(enum.Enum):
     """How a server received one probe."""
 
     SERVED = enum.auto()
-    CUT_OFF = enum.auto()  # it served some requests, and then refused one or let it time out
-    REFUSED = enum.auto()  # by a status such as 429 or 503, or by dropping the connection
-    TIMED_OUT = enum.auto()
+    THROTTLED = enum.auto()  # it said that we ask too often
+    REFUSED = enum.auto()  # by a status such as 503, by dropping the connection, or by stalling half way
+    TIMED_OUT = enum.auto()  # with no page at all
 
 
 class Sample(NamedTuple):
@@ -41,7 +41,7 @@ class Pace(msgspec.Struct):
     limit: float = START  # probes at once
     gap: float = 0  # seconds from one probe's start to the next
     paused_until: float = 0
-    patient_until: float = 0
+    patient_until: float = 0  # set while it turns every probe away
     served: float = 0  # when the latest probe that it served began
     slowed: float = 0  # when we last came down
     capacity: float = 0  # a little under the load at which it last struggled
@@ -59,21 +59,28 @@ class Pace(msgspec.Struct):
     def too_slow(self) -> float:
         return 1.25 * self.usual + self.spread + _JITTER
 
+    def given_up(self, now: float) -> bool:
+        return 0 < self.patient_until <= now
+
     def blames_load(self, refusal: Sample, now: float) -> bool:
         """Whether going slower might have avoided a refusal or a time-out."""
-        if self.patient_until and now > self.patient_until:
+        if self.given_up(now):
             return False
-        # Broken sites are scattered among the others, whereas overload turns away one job after another.
-        return self.by_load > 0 or (not refusal.refused and (self.by_load == 0 or self.refusals > 2))
+        if self.by_load > 0:
+            return True
+        # Broken sites are scattered among the others, whereas a limit turns away one job after another.
+        in_a_run = self.refusals > 2 + self.limit / 4
+        if refusal.refused:
+            return in_a_run and refusal.reception is Reception.THROTTLED and refusal.refused > self.served
+        return in_a_run or self.by_load == 0
 
 
 def adjust(pace: Pace, sample: Sample, now: float) -> None:
     """Change `pace` by what one probe saw."""
     served = sample.reception is Reception.SERVED
-    if not pace.patient_until:
-        patience = {Reception.REFUSED: _FIRST_PATIENCE, Reception.TIMED_OUT: 0}
-        pace.patient_until = now + patience.get(sample.reception, _PATIENCE)
-    if now >= pace.patient_until:
+    if not served and not pace.patient_until:
+        pace.patient_until = now + _patience(pace, sample.reception)
+    if pace.given_up(now):
         # Going slower does not help a server that serves nobody, and each of its sites is owed a row.
         stuck = _LIMIT_WHILE_SILENT if sample.reception is Reception.TIMED_OUT else _LIMIT_WHILE_REFUSING
         pace.limit, pace.gap, pace.by_load = START if served else stuck, 0, 0
@@ -83,7 +90,7 @@ def adjust(pace: Pace, sample: Sample, now: float) -> None:
     pace.refusals = 0 if served else pace.refusals + (not sample.refused)
     # A job's next try tells whether it was refused because of the load or because its site is broken.
     if served:
-        pace.served, pace.patient_until = max(pace.served, sample.began), now + _PATIENCE
+        pace.served, pace.patient_until = max(pace.served, sample.began), 0
         pace.by_load = 3 if sample.refused else pace.by_load
     elif 0 < sample.refused < pace.served:
         pace.by_load = max(pace.by_load - 1, -1)
@@ -108,6 +115,12 @@ def adjust(pace: Pace, sample: Sample, now: float) -> None:
     if served or pace.by_load > 0:
         pace.capacity = 0.75 * load
     pace.limit, pace.slowed, pace.recent = max(load / 2, 1), now, pace.usual
+
+
+def _patience(pace: Pace, reception: Reception) -> float:
+    if pace.served:
+        return _SHORT_PATIENCE if reception is Reception.REFUSED else _LONG_PATIENCE
+    return 0 if reception is Reception.TIMED_OUT else _SHORT_PATIENCE
 
 
 def _time_reply(pace: Pace, sample: Sample) -> float:

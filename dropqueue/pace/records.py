@@ -34,6 +34,7 @@ class ServerRecord(msgspec.Struct):
 
     pace: Pace = msgspec.field(default_factory=Pace)
     shares: dict[str, Share] = {}
+    down: bool = False  # it takes no connections
 
 
 class Demand(NamedTuple):
@@ -44,6 +45,7 @@ class Demand(NamedTuple):
     samples: list[Sample]
     running: int
     waiting: int
+    down: bool | None = None  # whether it takes no connections, if the worker has just found out
 
 
 class Plan(NamedTuple):
@@ -65,6 +67,7 @@ def plan(demand: Demand, worker: str, ceiling: int, now: float) -> Plan:
     except msgspec.DecodeError:  # there is none, or it is another release's
         record = ServerRecord()
     pace = record.pace
+    record.down = record.down if demand.down is None else demand.down
     for sample in demand.samples:
         adjust(pace, sample, now)
     pace.limit = min(pace.limit, ceiling)

@@ -21,7 +21,14 @@ class Played(NamedTuple):
 
 
 def play(
-    names, page=lambda dice: 1.0, *, pool=10_000, refuses=lambda name, now, running: False, seed=0, tries=9
+    names,
+    page=lambda dice: 1.0,
+    *,
+    pool=10_000,
+    refuses=lambda name, now, running: False,
+    refusal=Reception.THROTTLED,
+    seed=0,
+    tries=9,
 ):
     dice, pace, now = random.Random(seed), Pace(), 1000.0
     line, events, order = deque(range(names)), [], itertools.count()
@@ -34,7 +41,7 @@ def play(
             running += 1
             peak, pace.paused_until = max(peak, running), now + pace.gap
             if refuses(name, now - 1000, running):
-                end, reception, seconds = now + 0.01, Reception.REFUSED, 0
+                end, reception, seconds = now + 0.01, refusal, 0
             else:
                 cost = page(dice)
                 end = max(now, free_at[0]) + cost

@@ -52,7 +52,7 @@ def test_a_refusal_that_our_pace_caused_is_not_a_try(queue, start_fleet, results
 def test_a_server_that_refuses_everything_ends_in_rows(
     queue, start_fleet, results, monkeypatch, status, outcome
 ):
-    monkeypatch.setattr("dropqueue.pace.policy._FIRST_PATIENCE", 0.5)
+    monkeypatch.setattr("dropqueue.pace.policy._SHORT_PATIENCE", 0.5)
     with Multisite(0, answer=lambda request: Response(status, b"No")) as server:
         queue.add(names(server, 40))
         start_fleet()
@@ -93,8 +93,12 @@ def test_the_names_of_a_silent_address_do_not_wait_in_single_file(queue, start_f
             for _ in range(10):
                 stack.enter_context(socket.create_connection(listener.getsockname(), 0.2))
         queue.add(f"http://site{number}.test:{listener.getsockname()[1]}/" for number in range(40))
-        start_fleet()
+        start_fleet(3)
         until(lambda: waiting_for(queue, Cause.CONNECTION) == 40)
+
+        # If it comes to life, the pace holds again.
+        listener.listen(100)
+        until(lambda: waiting_for(queue, Cause.TURN) == 40 - START)
 
 
 def test_this_machines_own_address_is_not_paced(queue, start_fleet, gate):

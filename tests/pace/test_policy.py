@@ -26,8 +26,16 @@ def test_an_address_with_no_limit_takes_under_three_times_as_long_as_400_slots_w
     assert play(2000, PAGES[page]).seconds < 3 * (2000 / 400 + 1)
 
 
+def test_a_job_that_is_refused_again_while_nobody_is_served_slows_the_server():
+    pace = Pace(limit=1, gap=1, served=990, refusals=30)
+    adjust(pace, Sample(Reception.THROTTLED, 0, load=1, began=999, refused=995), now=1000)
+    assert pace.gap == 2
+
+
 def test_broken_sites_do_not_slow_their_neighbours_for_long():
-    assert play(2000, refuses=lambda name, *_: name % 10 == 5, tries=4).seconds < 25
+    assert (
+        play(2000, refuses=lambda name, *_: name % 10 == 5, refusal=Reception.REFUSED, tries=4).seconds < 25
+    )
 
 
 def token_bucket(rate):
@@ -63,15 +71,15 @@ def test_under_a_limit_no_job_is_refused_often(limit, page, least_seconds):
 
 
 @pytest.mark.parametrize(
-    ("since", "most_seconds"), [(0, 30), (4, 100)], ids=["from the start", "after a while"]
+    ("since", "most_seconds"), [(0, 40), (4, 100)], ids=["from the start", "after a while"]
 )
 def test_a_server_that_refuses_everything_is_given_up_on(since, most_seconds):
     assert play(2000, refuses=lambda name, now, running: now >= since, tries=4).seconds < most_seconds
 
 
-@pytest.mark.parametrize("reception", [Reception.REFUSED, Reception.CUT_OFF, Reception.TIMED_OUT])
+@pytest.mark.parametrize("reception", [Reception.REFUSED, Reception.THROTTLED, Reception.TIMED_OUT])
 def test_one_round_of_setbacks_halves_the_limit_once(reception):
-    pace = Pace(limit=40, served=999, patient_until=1060)
+    pace = Pace(limit=40, served=999)
     for _ in range(10):
         adjust(pace, Sample(reception, 0, load=40, began=999), now=1000)
     assert pace.limit == 20
@@ -85,6 +93,6 @@ def test_a_limit_that_is_not_in_use_does_not_grow():
 
 
 def test_a_server_that_limits_by_load_is_left_alone_for_as_long_as_it_asks():
-    pace = Pace(limit=8, served=999, patient_until=1060, by_load=3)
+    pace = Pace(limit=8, served=999, by_load=3)
     adjust(pace, Sample(Reception.REFUSED, 30, load=8, began=999), now=1000)
     assert pace.paused_until == 1030
