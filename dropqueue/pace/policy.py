@@ -48,7 +48,7 @@ class Pace(msgspec.Struct):
     # Above 0, it has lately served jobs that it had refused, so it refuses by load. Below 0, it has refused
     # the same jobs again while serving others, so it has broken sites.
     by_load: int = 0
-    refusals: int = 0  # of jobs at their first try, with none served between
+    refusals: float = 0  # of jobs at their first try, less one for every four that it served
     samples: int = 0
     usual: float = 0  # seconds for a reply under light load
     recent: float = 0  # seconds for a reply lately
@@ -68,11 +68,11 @@ class Pace(msgspec.Struct):
             return False
         if self.by_load > 0:
             return True
-        # Broken sites are scattered among the others, whereas a limit turns away one job after another.
-        in_a_run = self.refusals > 2 + self.limit / 4
+        # Broken sites are few among the others, whereas a limit turns away many jobs.
+        many = self.refusals > 2 + self.limit / 4
         if refusal.refused:
-            return in_a_run and refusal.reception is Reception.THROTTLED and refusal.refused > self.served
-        return in_a_run or self.by_load == 0
+            return many and refusal.reception is Reception.THROTTLED and refusal.refused > self.served
+        return many or self.by_load == 0
 
 
 def adjust(pace: Pace, sample: Sample, now: float) -> None:
@@ -87,11 +87,11 @@ def adjust(pace: Pace, sample: Sample, now: float) -> None:
         if not served:
             return
 
-    pace.refusals = 0 if served else pace.refusals + (not sample.refused)
+    pace.refusals = max(pace.refusals - 0.25, 0) if served else pace.refusals + (not sample.refused)
     # A job's next try tells whether it was refused because of the load or because its site is broken.
     if served:
         pace.served, pace.patient_until = max(pace.served, sample.began), 0
-        pace.by_load = 3 if sample.refused else pace.by_load
+        pace.by_load = min(max(pace.by_load, 0) + 3, 12) if sample.refused else pace.by_load
     elif 0 < sample.refused < pace.served:
         pace.by_load = max(pace.by_load - 1, -1)
     # A probe that began before we last came down speaks of a pace that we have already left.
