@@ -4,7 +4,7 @@ import socket
 import threading
 from queue import Empty, SimpleQueue
 
-from dropqueue.fetch.faults import FetchError, NotInDNS, explain
+from dropqueue.fetch.faults import FetchError, LookupFailed, NotInDNS, explain
 
 
 def look_up(host: str, seconds: float) -> list[str]:
@@ -26,11 +26,11 @@ def look_up(host: str, seconds: float) -> list[str]:
     except RuntimeError:
         raise FetchError("this machine allows no more threads", transient=True, local=True) from None
     except Empty:
-        raise FetchError(f"the DNS lookup of {host} timed out", transient=True) from None
+        raise LookupFailed(f"the DNS lookup of {host} timed out", transient=True) from None
     if isinstance(answer, list):
         return answer
     if not isinstance(answer, socket.gaierror):
         raise explain(answer)
     if answer.errno in (socket.EAI_NONAME, socket.EAI_NODATA):
         raise NotInDNS(f"the name {host} is not in DNS")
-    raise FetchError(f"the DNS lookup of {host} failed", transient=True)
+    raise LookupFailed(f"the DNS lookup of {host} failed", transient=True)

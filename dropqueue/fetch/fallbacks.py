@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from dropqueue.address import Address, Origin, Target
-from dropqueue.fetch.faults import FetchError, ForeignCertificate, NoConnection, NotInDNS, Silent
+from dropqueue.fetch.faults import (
+    FetchError,
+    ForeignCertificate,
+    LookupFailed,
+    NoConnection,
+    NotInDNS,
+    Silent,
+    TimedOut,
+)
 
 
 def www_twin(target: Target) -> Target | None:
@@ -65,8 +73,9 @@ class Fallbacks:
     def failure(self) -> FetchError:
         """One fault that stands for all of them."""
         first = self.faults[self._listed[0]]
-        # Finding nothing at a guess is no news, and neither is a closed port beside a certificate's fault.
-        dull = (NotInDNS, NoConnection) if isinstance(first, ForeignCertificate) else NotInDNS
+        # The twin is only a guess, so its absence is no news. Nor is a closed port beside a bad certificate.
+        absent = NotInDNS if isinstance(first, NotInDNS) else LookupFailed
+        dull = (absent, NoConnection) if isinstance(first, ForeignCertificate) else absent
         told = {
             target: fault
             for target, fault in self.faults.items()
@@ -78,7 +87,7 @@ class Fallbacks:
             label = target.origin.scheme.upper() if target in self._listed else str(target.origin)
             causes.setdefault(str(fault), f"{label}: {fault}")
         message = "; ".join(causes.values() if len(causes) > 1 else causes)
-        # Its kind decides how it is retried. A server that was connected to says most, then a silent one.
-        main = min(faults, key=lambda f: (isinstance(f, NoConnection | NotInDNS), not isinstance(f, Silent)))
+        # A fault that took long is tried again less often, so the longest wait gives the kind.
+        kind = next((one for one in (TimedOut, Silent) if one in map(type, faults)), type(first))
         transient, local = any(f.transient for f in faults), any(f.local for f in faults)
-        return type(main)(message, transient, local=local, no_route=any(f.no_route for f in faults))
+        return kind(message, transient, local=local, no_route=any(f.no_route for f in faults))

@@ -22,8 +22,12 @@ class FetchError(DropqueueError):
         self.no_route = no_route  # either our network is gone, or the site's
 
 
-class NotInDNS(FetchError):
-    """DNS says that the name has no address."""
+class LookupFailed(FetchError):
+    """DNS gave no address for the name."""
+
+
+class NotInDNS(LookupFailed):
+    """DNS says that the name does not exist."""
 
 
 class NoConnection(FetchError):

@@ -7,13 +7,16 @@ tests/fetch/test_heads.py compares them with http.client's own.
 """
 
 import http.client
-import io
 import re
-from collections.abc import Iterator
+from itertools import islice
 
-_STATUS_LINE = re.compile(rb"\s*HTTP/([0-9])(?:\.([0-9]))?[ \t]+([1-9][0-9]{2})(?![0-9])")
-_HEADER_LINE = re.compile(r"([!-9;-~]+)[ \t]*:(.*)", re.DOTALL)
+_STATUS_LINE = re.compile(rb"\s*HTTP/([0-9])(?:\.([0-9]))?[ \t]+([1-9][0-9]{2})(?![0-9])", re.I)
+_FIELD = re.compile(r"^([!-9;-~]+)[ \t]*:(.*)", re.MULTILINE)
+_CONTINUATION = re.compile(r"\r?\n[ \t]+")
 _LENGTH = re.compile(r"[0-9]{1,18}(?![^ ,])")
+# Headers of a usual length reach the limit in bytes first. Tiny ones would take many times that in memory.
+_MOST_FIELDS = 5000
+_LONGEST_STATUS_LINE = 8192
 
 
 class TolerantResponse(http.client.HTTPResponse):
@@ -25,7 +28,7 @@ class TolerantResponse(http.client.HTTPResponse):
         status = 0
         while status < 200:
             self.version, status = self._status()
-            fields = list(self._fields())
+            fields = self._fields()
         self.code = self.status = status
         self.reason = ""
         self.headers = self.msg = http.client.HTTPMessage()
@@ -34,7 +37,7 @@ class TolerantResponse(http.client.HTTPResponse):
 
         first = {name.lower(): value.lower() for name, value in reversed(fields)}
         bodiless = status in (204, 304)
-        self.chunked = first.get("transfer-encoding") == "chunked" and not bodiless
+        self.chunked = first.get("transfer-encoding", "").endswith("chunked") and not bodiless
         self.chunk_left = None
         length = None if self.chunked else _LENGTH.match(first.get("content-length", ""))
         self.length = 0 if bodiless else int(length[0]) if length else None
@@ -48,9 +51,9 @@ class TolerantResponse(http.client.HTTPResponse):
         return super().read1(n)
 
     def _status(self) -> tuple[int, int]:
-        line = self.fp.readline(io.DEFAULT_BUFFER_SIZE)
+        line = self.fp.readline(_LONGEST_STATUS_LINE)
         if line in (b"\r\n", b"\n"):  # left over from the reply before
-            line = self.fp.readline(io.DEFAULT_BUFFER_SIZE)
+            line = self.fp.readline(_LONGEST_STATUS_LINE)
         match = _STATUS_LINE.match(line)
         if not line or (match and not line.endswith(b"\n")):
             raise http.client.RemoteDisconnected("")
@@ -58,15 +61,12 @@ class TolerantResponse(http.client.HTTPResponse):
             raise http.client.BadStatusLine("")
         return 10 if match.group(1, 2) == (b"1", b"0") else 11, int(match[3])
 
-    def _fields(self) -> Iterator[tuple[str, str]]:
-        lines: list[str] = []
-        while (line := self.fp.readline().decode("latin-1")) not in ("\r\n", "\n"):
-            if not line.endswith("\n"):
+    def _fields(self) -> list[tuple[str, str]]:
+        head = bytearray()
+        while (line := self.fp.readline()) not in (b"\r\n", b"\n"):
+            if not line.endswith(b"\n"):
                 self._cut = True  # half a line is dropped: "Drupal 1" may be the start of "Drupal 10"
                 break
-            if line[0] in " \t" and lines:
-                lines[-1] += " " + line.strip(" \t\r\n")
-            else:
-                lines.append(line.rstrip("\r\n"))
-        for field in filter(None, map(_HEADER_LINE.match, lines)):
-            yield field[1], field[2].strip(" \t")
+            head += line
+        fields = _FIELD.finditer(_CONTINUATION.sub(" ", head.decode("latin-1")))
+        return [(field[1], field[2].strip(" \t\r")) for field in islice(fields, _MOST_FIELDS)]

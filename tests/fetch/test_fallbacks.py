@@ -165,24 +165,33 @@ def impatient(monkeypatch):
     monkeypatch.setattr("dropqueue.fetch.connector.HEAD_START", 0.01)
 
 
-def test_silence_is_given_up_long_before_the_deadline(dns, deaf, impatient):
-    dns["site.test"] = dns["www.site.test"] = [IP]
+def broken_dns():
+    raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
+
+
+@pytest.mark.parametrize("twin", [[IP], None, broken_dns])
+def test_silence_is_given_up_long_before_the_deadline(dns, deaf, impatient, twin):
+    dns.update({"site.test": [IP], "www.site.test": twin})
     with bare(deaf().port, deaf().port, timeout=3600) as visit, pytest.raises(Silent) as error:
         visit.open()
     assert (str(error.value), error.value.transient) == ("timed out connecting", True)
+
+
+def test_a_name_is_not_written_off_while_the_lookup_of_its_twin_fails(dns):
+    dns["www.site.test"] = broken_dns
+    assert failure("site.test").transient
 
 
 def test_a_page_may_take_longer_than_a_connection(start, impatient):
     assert fetch(f"{start().url}/delay-0.4/").complete
 
 
-def test_a_silent_port_443_takes_no_time_from_the_page(start, dns, deaf, impatient):
+def test_a_silent_port_443_takes_no_time_from_the_page(start, dns, deaf, impatient, monkeypatch):
+    monkeypatch.setattr("dropqueue.fetch.budget.monotonic", lambda: 0)  # so only what is given back shows
     dns["site.test"] = [IP]
-    with bare(deaf().port, start(page(b"site")).port) as visit:
-        extensions = []
-        visit._budget.extend = extensions.append
+    with bare(deaf().port, start(page(b"site")).port, timeout=10) as visit:
         assert visit.open().body == b"site"
-    assert sum(extensions) > 0
+        assert visit.remaining > 10
 
 
 def test_a_silent_address_does_not_hide_a_names_other_one(start, dns, deaf, public, impatient):

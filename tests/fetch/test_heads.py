@@ -43,7 +43,7 @@ def test_a_sound_head_leaves_the_response_as_http_client_would(data):
 @pytest.mark.parametrize(
     "head",
     [
-        OK + b"Link: </a>\r\n" * 5000,
+        OK + b"Link: </a>\r\n" * 4900,
         OK + b"Cache-Tags: " + b"node:1 " * 20_000 + b"\r\n",
         OK + b"Not a header\r\nX-\xe9: 1\r\n",
         OK + b"Policy: a\r\n\tb\r\nSpaced : 1\r\nOdd: a\x0bb\x85c\rd\r\n",
@@ -51,10 +51,14 @@ def test_a_sound_head_leaves_the_response_as_http_client_would(data):
         b"HTTP/1.1 103 Early Hints\r\n" + b"Link: </a>\r\n" * 200 + b"\r\n" + OK,
         b"\r\n" + OK,
         b"HTTP/1.1 200\n",
-        b"HTTP/2 200 \r\n",
+        b"http/2 200 \r\n",
     ],
     ids=range(9),
 )
 def test_a_head_that_browsers_accept_is_read_to_its_end(start, head):
     reply = fetch(start(raw(head + b"Server: demo\r\n" + BODY, then=b" ")).url)
     assert (reply.status, reply.headers["Server"], reply.body, reply.complete) == (200, "demo", b"ab", True)
+
+
+def test_tiny_headers_are_kept_only_up_to_a_limit():
+    assert len(begun(TolerantResponse, OK + b"a:\n" * 80_000 + b"\n").headers) == 5000
