@@ -1,5 +1,6 @@
 """`diff`."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -44,17 +45,19 @@ def diff(
 ) -> int:
     """Show what changed between two saved reports or batch numbers."""
     from dropqueue.reports.change_formats import checked_format
-    from dropqueue.reports.diff import Diff, rows_as_they_stood
+    from dropqueue.reports.diff import Diff, end_of, rows_as_they_stood
     from dropqueue.reports.formats.saved import read_rows
 
     gate = _gate(fail_on)
     refuse_to_overwrite(output, old, new)
     checked_format(format, output)
     queue, releases = connect(options), ReleaseSource.of(options)
-    batches = {name: queue.batch(int(name)).number for name in (old, new) if name.isdecimal()}
-    data = releases.store(queue if batches else None).latest()
+    batches = {name: list(queue.entries(int(name))) for name in (old, new) if name.isdecimal()}
+    # A check from before a batch ended, however recent, may lack an advisory that the batch should have.
+    max_age = min([60, *(time.time() - end_of(batch) for batch in batches.values())])
+    data = releases.store(queue if batches else None).latest(max_age)
     sides = (
-        rows_as_they_stood(queue.entries(batches[name]), data, is_new=is_new and old != new)
+        rows_as_they_stood(batches[name], data, is_new=is_new and old != new)
         if name in batches
         else read_rows(Path(name))
         for name, is_new in ((old, False), (new, True))

@@ -1,5 +1,6 @@
 """What changed between two reports, each as it stood on its own day."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,15 +39,18 @@ _KEYS = [
 _OF_THE_LIST = {Change.GONE_DARK, Change.BACK, Change.NOT_CHECKED, Change.ADDED, Change.REMOVED}
 
 
-def rows_as_they_stood(entries: Iterable[Entry], data: ReleaseData, *, is_new: bool) -> Iterator[Row]:
+def end_of(batch: Sequence[Entry]) -> float:
+    """When the batch's last job ended, or now if none has."""
+    return max((entry.finished for entry in batch if entry.finished), default=time.time())
+
+
+def rows_as_they_stood(batch: Sequence[Entry], data: ReleaseData, *, is_new: bool) -> Iterator[Row]:
     """A batch, judged by what was known when its last job ended.
 
     An advisory that cannot be placed before or after that moment counts for a diff's new side and not for
     its old one, so that it is never lost between them.
     """
-    batch = list(entries)
-    moment = max((entry.finished for entry in batch if entry.finished), default=data.now)
-    return rows(batch, data.at(moment, unsure=is_new))
+    return rows(batch, data.at(end_of(batch), unsure=is_new))
 
 
 @dataclass

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Iterable
 from typing import Protocol
+from urllib.parse import unquote
 
 import apprise
 from apprise.plugins.email import NotifyEmail
@@ -102,7 +103,7 @@ class Service:
 
     def _without_secrets(self, text: str) -> str:
         """Any word of the URL may be a token, and some of Apprise's warnings quote them."""
-        secrets = set(re.findall(r"\w{4,}", apprise.URLBase.unquote(self._url.partition("://")[2])))
+        secrets = set(re.findall(r"\w{4,}", unquote(self._url.partition("://")[2])))
         return printable(re.sub(r"\w{4,}", lambda word: "***" if word[0] in secrets else word[0], text))
 
 
