@@ -21,7 +21,7 @@ _MAX_ROWS = 1_048_576  # Excel's own limit
 _MAX_RATIO = 100  # real sheets unpack to 5 to 30 times their size
 
 
-class _Sheet(NamedTuple):
+class _ListSheet(NamedTuple):
     title: str
     layout: Layout
     rows: Iterator[CellRow]
@@ -74,7 +74,7 @@ def _wanted(worksheets: list[Any], name: str | None, notes: Notes) -> list[Any]:
 
 def _choose(
     worksheets: list[Any], archive: zipfile.ZipFile, column: str | None, notes: Notes
-) -> list[_Sheet]:
+) -> list[_ListSheet]:
     """The sheets that hold the list, as opposed to notes and look-up tables."""
     titles, sheets, failures = [], [], []
     for worksheet in worksheets:
@@ -90,7 +90,7 @@ def _choose(
         except DropqueueError as error:
             raise DropqueueError(f"sheet {worksheet.title}: {error}") from None
         found = any(is_address(address_in(cell_at(cells, layout.column))) for _, cells in sample)
-        sheets.append(_Sheet(worksheet.title, layout, rows, 2 * found + names_addresses(layout.heading)))
+        sheets.append(_ListSheet(worksheet.title, layout, rows, 2 * found + names_addresses(layout.heading)))
     if failures and not any(sheet.likelihood or column for sheet in sheets):
         raise DropqueueError(failures[0])
 

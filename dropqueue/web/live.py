@@ -20,8 +20,8 @@ from dropqueue.reports.formats.markup import environment
 from dropqueue.reports.totals import Standing, Totals
 from dropqueue.text import printable
 from dropqueue.watch.overview import read_overview
-from dropqueue.web.downloads import MEDIA_TYPES, last_round, send_report
 from dropqueue.web.metrics import Gauges
+from dropqueue.web.report_route import MEDIA_TYPES, last_round, send_report
 from dropqueue.web.tally import Tally
 
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")

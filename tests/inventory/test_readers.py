@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dropqueue.drupal.inventory.model import Origin, Package
+from dropqueue.drupal.inventory.model import Package, Provenance
 from dropqueue.drupal.inventory.reader import MAX_INVENTORY_BYTES, read_inventory
 from dropqueue.errors import DropqueueError
 from tests.support.inventories import locked, write_lock
@@ -103,11 +103,11 @@ def test_without_drushs_project_field_a_likely_submodule_is_unsure(tmp_path):
         (locked("a", "dev-1.x", **named("8.x-1.0+7-dev")), Package("a", "module", "8.x-1.0+7-dev")),
         (locked("a", "dev-1.x"), Package("a", "module", "dev-1.x")),
         (locked("a", "1.6.0", **named("8.x-1.5")), Package("a", "module", "1.6.0")),
-        (locked("acme/a", "v2.0.0"), Package("acme/a", "module", "2.0.0", Origin.OTHER)),
-        (locked("a", "1.0.0", "drupal-custom-theme"), Package("a", "theme", "1.0.0", Origin.OTHER)),
+        (locked("acme/a", "v2.0.0"), Package("acme/a", "module", "2.0.0", Provenance.OTHER)),
+        (locked("a", "1.0.0", "drupal-custom-theme"), Package("a", "theme", "1.0.0", Provenance.OTHER)),
         (
             locked("a", "1.5.0", **{"notification-url": "https://packages.drupal.org/7/downloads"}),
-            Package("a", "module", "1.5.0", Origin.DRUPAL_ORG_7),
+            Package("a", "module", "1.5.0", Provenance.DRUPAL_ORG_7),
         ),
     ],
 )
@@ -148,7 +148,7 @@ def test_an_untidy_folder_is_grouped_by_project(tmp_path):
     assert contents(tmp_path)[1] == (
         Package("checkout", "module", None),
         Package("js", "module", "2.0.0"),
-        Package("ours", "module", None, Origin.OTHER),
+        Package("ours", "module", None, Provenance.OTHER),
         Package("token", "module", "8.x-1.13"),
         Package("token", "module", "8.x-1.1", unsure=True),
     )
@@ -164,8 +164,8 @@ def test_drupal_7s_projects_are_kept_apart_from_later_ones(tmp_path):
     assert contents(tmp_path) == (
         "7.98",
         (
-            Package("google_analytics", "module", "7.x-2.8", Origin.DRUPAL_ORG_7),
-            Package("zen", "theme", "7.x-5.6", Origin.DRUPAL_ORG_7),
+            Package("google_analytics", "module", "7.x-2.8", Provenance.DRUPAL_ORG_7),
+            Package("zen", "theme", "7.x-5.6", Provenance.DRUPAL_ORG_7),
         ),
     )
 

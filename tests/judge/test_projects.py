@@ -5,7 +5,7 @@ import datetime
 import pytest
 
 from dropqueue.drupal.finding import Finding, Sighting
-from dropqueue.drupal.inventory.model import Origin, Package
+from dropqueue.drupal.inventory.model import Package, Provenance
 from dropqueue.drupal.judge.facts import Advisory, midnight
 from dropqueue.drupal.judge.ranges import read_constraint
 from dropqueue.drupal.judge.verdict import judge
@@ -123,13 +123,15 @@ def test_a_project_that_may_not_be_deployed_gives_possible_advisories_only(doubt
 
 
 def test_custom_code_is_listed_as_not_judged_and_withholds_no_good_news():
-    verdict = site(data_with("*"), inventory_of("20.0.2", Package("maps", "module", "1.0.0", Origin.OTHER)))
+    verdict = site(
+        data_with("*"), inventory_of("20.0.2", Package("maps", "module", "1.0.0", Provenance.OTHER))
+    )
     assert (verdict["status"], verdict["projects"][0]["status"]) == ("current", "not-judged")
 
 
 @pytest.mark.parametrize("core", ["7.103", None])
 def test_the_projects_of_drupal_7_are_never_matched(core):
-    inventory = inventory_of(core, Package("maps", "module", "1.4.0", Origin.DRUPAL_ORG_7))
+    inventory = inventory_of(core, Package("maps", "module", "1.4.0", Provenance.DRUPAL_ORG_7))
     verdict = site(data_with("*"), inventory, "7.103")
     assert (verdict["status"], verdict["modules_checked"], verdict["doubts"]) == ("unsupported", False, [])
     assert (verdict["projects"][0]["status"], verdict["possible_advisories"]) == ("not-judged", [])
@@ -181,7 +183,7 @@ def test_an_inventory_that_the_site_contradicts_is_out_of_date(core):
 
 
 def test_an_inventory_without_core_can_still_be_of_the_wrong_major():
-    old = inventory_of(None, Package("maps", "module", "7.x-1.0", Origin.DRUPAL_ORG_7))
+    old = inventory_of(None, Package("maps", "module", "7.x-1.0", Provenance.DRUPAL_ORG_7))
     assert site(data_with(), old)["doubts"] == ["outdated-inventory"]
     assert site(data_with(), inventory_of(None, maps="1.0.0"), "7.103")["doubts"] == ["outdated-inventory"]
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from dropqueue.drupal.finding import ProjectType
-from dropqueue.drupal.inventory.model import NAME, Origin, Package
+from dropqueue.drupal.inventory.model import NAME, Package, Provenance
 
 
 class Extension(NamedTuple):
@@ -33,13 +33,13 @@ def projects_of(extensions: Iterable[Extension], *, seven: bool) -> list[Package
     for name, members in groups.items():
         # The main extension has the project's name and sits in a folder of that name. A backup does not.
         main = min(members, key=lambda one: (one.name != name, one.folder.name != name, one.folder.parts))
-        origin = Origin.OTHER
+        provenance = Provenance.OTHER
         if main.project or main.folder.parent.name == "contrib":
             old = seven or (main.version or "").startswith("7.x-")
-            origin = Origin.DRUPAL_ORG_7 if old else Origin.DRUPAL_ORG
-        version = main.version if main.project or origin == Origin.OTHER else None
-        packages.append(Package(name, main.type, version, origin))
+            provenance = Provenance.DRUPAL_ORG_7 if old else Provenance.DRUPAL_ORG
+        version = main.version if main.project or provenance == Provenance.OTHER else None
+        packages.append(Package(name, main.type, version, provenance))
         # Drupal may load either copy, so the other versions can give possible advisories.
         others = {one.version for one in members if one.project and one.version} - {version}
-        packages += [Package(name, main.type, other, origin, unsure=True) for other in sorted(others)]
+        packages += [Package(name, main.type, other, provenance, unsure=True) for other in sorted(others)]
     return packages

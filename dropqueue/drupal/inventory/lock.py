@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from dropqueue.drupal.finding import ProjectType
-from dropqueue.drupal.inventory.model import NAME, Contents, Origin, Package, version_in
+from dropqueue.drupal.inventory.model import NAME, Contents, Package, Provenance, version_in
 
 # Other types are left out: a metapackage stands for a submodule, and recipes and plugins are no projects.
 _TYPES = {f"drupal-{custom}{kind}": kind for kind in ProjectType for custom in ("", "custom-")}
@@ -46,12 +46,12 @@ def read_lock(lock: Lock) -> Contents:
 def _package(entry: _LockedPackage, *, dev: bool, seven: bool) -> Package:
     name, version = entry.name.lower().removeprefix("drupal/"), _version(entry)
     if "/" in name or "custom" in entry.type:
-        origin = Origin.OTHER
+        provenance = Provenance.OTHER
     elif seven or "/7/" in f"{entry.repository}/" or (version or "").startswith("7.x-"):
-        origin = Origin.DRUPAL_ORG_7
+        provenance = Provenance.DRUPAL_ORG_7
     else:
-        origin = Origin.DRUPAL_ORG
-    return Package(name, _TYPES[entry.type], version, origin, dev)
+        provenance = Provenance.DRUPAL_ORG
+    return Package(name, _TYPES[entry.type], version, provenance, dev)
 
 
 def _version(entry: _LockedPackage) -> str | None:

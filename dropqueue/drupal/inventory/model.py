@@ -21,7 +21,7 @@ def version_in(value: object) -> str | None:
     return text.removeprefix("v") if _VERSION.fullmatch(text) else None
 
 
-class Origin(StrEnum):
+class Provenance(StrEnum):
     """Where a project's code comes from, which decides the advisories that can speak of it."""
 
     DRUPAL_ORG = "drupal.org"  # for Drupal 8 and later
@@ -37,7 +37,7 @@ class Package(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     # As its source writes it: "8.x-1.5", "2.0.3", "1.0.0-RC1", "8.x-1.0+7-dev", "dev-1.x", "7.x-3.29".
     # drupal.org's form is kept where a lock file has both.
     version: str | None
-    origin: Origin = Origin.DRUPAL_ORG
+    provenance: Provenance = Provenance.DRUPAL_ORG
     dev: bool = False  # from packages-dev, so it may not be deployed
     # True for a second copy of a project on disk, and for a name that may be only a submodule's.
     unsure: bool = False

@@ -10,7 +10,7 @@ import msgspec
 from dropqueue.drupal.inventory.drush import DrushRow, read_drush
 from dropqueue.drupal.inventory.info_files import read_info_files
 from dropqueue.drupal.inventory.lock import Lock, read_lock
-from dropqueue.drupal.inventory.model import Contents, Inventory, Origin
+from dropqueue.drupal.inventory.model import Contents, Inventory, Provenance
 from dropqueue.errors import DropqueueError
 
 MAX_INVENTORY_BYTES = 20_000_000
@@ -51,7 +51,7 @@ def _read_folder(folder: Path) -> Contents:
     # Half of real sites also have projects that were unpacked by hand, which the lock does not know.
     names = {package.name.rpartition("/")[2] for package in locked}
     core_on_disk, on_disk = read_info_files(folder, names)
-    unlocked = [one for one in on_disk if one.origin != Origin.OTHER and one.name not in names]
+    unlocked = [one for one in on_disk if one.provenance != Provenance.OTHER and one.name not in names]
     return core or core_on_disk, locked + unlocked
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypedDict
 
 from dropqueue.drupal.finding import ProjectType, Sighting
-from dropqueue.drupal.inventory.model import Origin, Package
+from dropqueue.drupal.inventory.model import Package, Provenance
 from dropqueue.drupal.judge.facts import CORE, Advisory
 from dropqueue.drupal.judge.ranges import DEV, HIGHEST, LOWEST, Key, Range, just_after, key_of
 from dropqueue.drupal.judge.releases import ReleaseData
@@ -71,7 +71,7 @@ class ProjectJudge:
 
     def _judge(self, package: Package, deployed: bool) -> Project:
         status, matches = ProjectStatus.NOT_JUDGED, _NO_MATCHES
-        if package.origin == Origin.DRUPAL_ORG and package.name != CORE:
+        if package.provenance == Provenance.DRUPAL_ORG and package.name != CORE:
             status = ProjectStatus.NO_ADVISORY
             if self._data.advisories_of(package.name):
                 deployed = deployed and not (package.dev or package.unsure)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, TypedDict
 
 from dropqueue.drupal.finding import Basis, Finding, Outcome
-from dropqueue.drupal.inventory.model import Inventory, Origin
+from dropqueue.drupal.inventory.model import Inventory, Provenance
 from dropqueue.drupal.judge.core import CoreFinding, CoreJudge, CoreVerdict
 from dropqueue.drupal.judge.facts import by_year, midnight, utc
 from dropqueue.drupal.judge.projects import Project, ProjectJudge, from_page, versions_meant
@@ -182,10 +182,10 @@ def _major_span(inventory: Inventory) -> tuple[int, int]:
     low, _ = versions_meant(inventory.core)
     if low != LOWEST:
         return low[0], low[0] + 1
-    origins = {package.origin for package in inventory.packages}
-    if Origin.DRUPAL_ORG in origins:
+    provenances = {package.provenance for package in inventory.packages}
+    if Provenance.DRUPAL_ORG in provenances:
         return 8, HIGHEST[0]
-    return (7, 8) if Origin.DRUPAL_ORG_7 in origins else (0, HIGHEST[0])
+    return (7, 8) if Provenance.DRUPAL_ORG_7 in provenances else (0, HIGHEST[0])
 
 
 def _agree(inventory: Inventory, seen: CoreFinding, core: CoreVerdict) -> bool:
