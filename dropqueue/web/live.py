@@ -13,16 +13,17 @@ from werkzeug.exceptions import HTTPException
 
 from dropqueue.batches.queue import Queue
 from dropqueue.drupal.judge.release_store import ReleaseStore
+from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
 from dropqueue.queue import RedisAway
 from dropqueue.reports import change_wording
 from dropqueue.reports.formats.markup import environment
-from dropqueue.reports.totals import Standing, Totals
 from dropqueue.text import printable
-from dropqueue.watch.overview import read_overview
+from dropqueue.watch.overview import Overview, read_overview
 from dropqueue.web.metrics import Gauges
-from dropqueue.web.report_route import MEDIA_TYPES, last_round, send_report
-from dropqueue.web.tally import Tally
+from dropqueue.web.report_route import MEDIA_TYPES, send_report
+from dropqueue.web.subjects import batch_subject, estate_subject
+from dropqueue.web.tally import SiteCount, Tally
 
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 _HEADERS = {
@@ -44,7 +45,7 @@ def live_app(queue: Queue, store: ReleaseStore, folder: Path, allowed_hosts: Col
     hosts = {_host_name(host) for host in (*_LOCAL_HOSTS, *allowed_hosts)} - {""}
     report_slots = threading.Semaphore(_REPORTS_AT_ONCE)
     watched = Queue(queue.redis.url, queue.redis.password, name="watch")
-    tally = Tally(queue)
+    tally = Tally()
 
     @app.before_request
     def refuse_foreign_hosts() -> Response | None:
@@ -67,19 +68,20 @@ def live_app(queue: Queue, store: ReleaseStore, folder: Path, allowed_hosts: Col
             return _text(str(error), 503)
         return _text(f"{type(error).__name__}: {error}", 500)
 
+    def count_sites(overview: Overview | None, data: ReleaseData) -> SiteCount | None:
+        return tally.latest(
+            estate_subject(overview, folder, watched) if overview else batch_subject(queue), data
+        )
+
     def page_facts() -> dict[str, Any]:
-        status, data, overview = queue.status(), store.reload(), read_overview(folder, queue)
-        estate = Totals()
-        estate.update({Standing(name): sites for name, sites in overview.totals.items()} if overview else {})
+        status, overview = queue.status(), read_overview(folder, queue)
         return {
             "status": status,
-            "data": data,
-            "counted": tally.latest(queue.batch(), data),
+            "counted": count_sites(overview, store.reload()),
+            "fault": tally.fault,
             "batches": [batch for batch in reversed(queue.batches()) if batch.archived][:_BATCHES_SHOWN],
             "overview": overview,
-            "estate": estate,
             "trend": [(day.date, day.totals) for day in overview.days] if overview else [],
-            "has_round": overview is not None and last_round(watched) is not None,
             "now": time.time(),
         }
 
@@ -106,13 +108,10 @@ def live_app(queue: Queue, store: ReleaseStore, folder: Path, allowed_hosts: Col
 
     @app.get("/metrics")
     def metrics() -> Response:
-        status, data = queue.status(), store.reload()
-        if overview := read_overview(folder, queue):
-            gauges = Gauges(status, data, overview.totals, overview.last_round)
-        else:
-            counted = tally.latest(queue.batch(), data)
-            sites = {str(k): v for k, v in counted.totals.items()} if counted and counted.has_sites else None
-            gauges = Gauges(status, data, sites, None)
+        status, data, overview = queue.status(), store.reload(), read_overview(folder, queue)
+        counted = count_sites(overview, data)
+        sites = counted.totals if counted and counted.has_sites else None
+        gauges = Gauges(status, data, sites, overview.last_round if overview else None)
         return Response(generate_latest(gauges), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/health")

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import Feed
 from dropqueue.queue.status import QueueStatus
-from dropqueue.reports.totals import Standing
+from dropqueue.reports.totals import Standing, Totals
 
 
 @dataclass(eq=False)
@@ -19,14 +19,14 @@ class Gauges(Collector):
 
     status: QueueStatus
     data: ReleaseData
-    sites: Mapping[str, int] | None  # by standing
+    sites: Totals | None
     last_round: float | None
 
     def collect(self) -> Iterator[Metric]:
         status, data = self.status, self.data
         yield _labelled("jobs", "Jobs in each of the three lists.", "list", status.counts._asdict())
         if self.sites is not None:
-            sites = {str(name): self.sites.get(name, 0) for name in Standing if name != Standing.COMPLETED}
+            sites = {str(name): self.sites[name] for name in Standing if name != Standing.COMPLETED}
             yield _labelled("sites", "Sites of the watched estate, or of the latest batch.", "status", sites)
         for name, meaning, value in (
             ("jobs_failed", "Jobs in done that failed.", status.failed),

@@ -11,9 +11,9 @@ from dropqueue.batches.queue import Queue
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
 from dropqueue.reports.output import write_report
-from dropqueue.reports.rows import rows
 from dropqueue.reports.view import View
-from dropqueue.watch.overview import read_overview, read_site_names
+from dropqueue.watch.overview import Overview, read_overview, read_site_names
+from dropqueue.web.subjects import Subject, batch_subject, estate_subject
 
 MEDIA_TYPES = {
     "html": "text/html",
@@ -43,28 +43,26 @@ def send_report(
         title=query.get("title"),
         all="all" in query,
     )
-    if not view.where and (overview := read_overview(folder, queue)):
+    overview = read_overview(folder, queue)
+    if overview and not view.where:
         trend = [(day.date, day.totals) for day in overview.days]
         view = replace(view, trend=trend, watched=read_site_names(folder, queue))
-    source, batch = _batch(queue, watched, query)
+    subject = _subject(queue, watched, overview, folder, query)
     # The file is made whole before it is sent, so that a failure is an error and never a short file.
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, f"dropqueue-report.{format or 'html'}")
-        write_report(rows(source.entries(batch), data), data, paths=[path], view=view)
+        write_report(subject.rows(data), data, paths=[path], view=view)
         media_type = MEDIA_TYPES[format or "html"]
         return send_file(path, media_type, as_attachment=bool(format), conditional=False, etag=False)
 
 
-def last_round(watched: Queue) -> int | None:
-    """The number of the batch that holds the watcher's latest whole round. It archives each as it ends."""
-    return max((one.number for one in watched.batches() if one.archived and not one.unfinished), default=None)
-
-
-def _batch(queue: Queue, watched: Queue, query: "MultiDict[str, str]") -> tuple[Queue, int | None]:
+def _subject(
+    queue: Queue, watched: Queue, overview: Overview | None, folder: Path, query: "MultiDict[str, str]"
+) -> Subject:
     if "watched" in query:
-        if "batch" in query or (number := last_round(watched)) is None:
-            raise DropqueueError("'watched' needs a finished round of this stack's watcher, and no 'batch'")
-        return watched, number
+        if "batch" in query or not overview:
+            raise DropqueueError("'watched' needs a finished round of a watcher, and no 'batch'")
+        return estate_subject(overview, folder, watched)
     if "batch" in query and query.get("batch", type=int) is None:
         raise DropqueueError("'batch' must be a number")
-    return queue, query.get("batch", type=int)
+    return batch_subject(queue, query.get("batch", type=int))
