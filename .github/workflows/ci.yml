@@ -14,8 +14,6 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0 # the tests of stored formats install the last release from its commit
       - uses: mamba-org/setup-micromamba@v2
       # The checks install packages and make network namespaces, so they need root.
       - run: sudo env "PATH=$PATH" .ci/run
