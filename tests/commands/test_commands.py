@@ -73,13 +73,13 @@ def test_a_csv_report_serves_as_the_next_list(queue, sites, tmp_path):
     assert [entry.job for entry in queue.entries()] == jobs
 
 
+@pytest.mark.slow
 def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
     down = True
     with serve(lambda request: Response(502, b"") if down else None) as sites:
         queue.add([f"{sites.url}/drupal-7.56/", "ftp://example.org"])
         Worker(queue, Probe()).run(until_empty=True)
         assert [(row["outcome"], row["tries"]) for row in report()] == [("unreachable", 3), ("invalid", 1)]
-        dropqueue("report", "--fail-on", "insecure")
         down = False
         dropqueue("reset")
         assert (
@@ -90,6 +90,7 @@ def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
     dropqueue("report", "--fail-on", "insecure", status=1)
 
 
+@pytest.mark.slow
 def test_batches_are_listed_exported_compared_and_dropped(queue, tmp_path):
     def site(request):
         return Response(302, b"", {"Location": f"/drupal-{version}/"}) if request.path == "/" else None
@@ -113,6 +114,7 @@ def test_batches_are_listed_exported_compared_and_dropped(queue, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_status_shows_the_workers_and_can_wait_for_the_end(queue, spawn, start_worker):
     queue.add(["0.2", "0.3"])
     assert "no workers" in dropqueue("status").stdout

@@ -10,24 +10,33 @@ import requests
 from demo_sites import demo_urls
 from tests.stack.compose import PROGRAMS, checkout, running
 from tests.support.docker import PYTHON_IMAGE, docker
-from tests.support.helpers import ROOT, until
+from tests.support.helpers import ROOT, executable, until
 
 pytestmark = pytest.mark.slow
 
 JOBS = [f"job {number}" for number in range(12)]
+GATED = """#!/bin/sh
+until [ -e /gate/open ]; do sleep 0.5; done
+exec /examples/placeholder.sh "$1"
+"""
 
 
 @pytest.fixture(scope="module")
 def stack(images, tmp_path_factory):
-    """Its workers run the original's placeholder, which takes 5 s."""
-    settings = {"DROPQUEUE_SCRIPT": "/examples/placeholder.sh", "DROPQUEUE_CONCURRENCY": len(JOBS)}
-    with running(PROGRAMS[-1], checkout(tmp_path_factory.mktemp("stack"), images, settings)) as stack:
+    """Its jobs wait for the file gate/open, and then run the original's placeholder."""
+    folder = tmp_path_factory.mktemp("stack")
+    (folder / "gate").mkdir()
+    executable(folder / "gate/script", GATED)
+    settings = {"DROPQUEUE_SCRIPT": "/gate/script", "DROPQUEUE_CONCURRENCY": len(JOBS)}
+    worker = {"image": f"{images}-worker", "volumes": ["./gate:/gate:ro"]}
+    with running(PROGRAMS[-1], checkout(folder, images, settings, worker=worker)) as stack:
         yield stack
 
 
 @contextlib.contextmanager
 def batch(stack, workers=2):
     """A batch that is under way during the block, and must end with every answer right."""
+    (stack.folder / "gate/open").unlink(missing_ok=True)
     stack("up", "-d", "--scale", f"worker={workers}")
     until(
         lambda: f"\n{workers} worker" in (now := stack.monitor("dropqueue", "status")) and "silent" not in now
@@ -36,6 +45,7 @@ def batch(stack, workers=2):
     stack.monitor("add.py", *JOBS)
     until(lambda: stack.counts()[1] == len(JOBS))
     yield
+    (stack.folder / "gate/open").touch()
     until(lambda: stack.counts() == (0, 0, len(JOBS)), 60, pause=0.5)
     assert [row["output"] for row in stack.rows()] == [
         f"Start processing {job}\nFinish processing {job}\n" for job in JOBS
@@ -77,6 +87,7 @@ def test_scaling_down_mid_batch_charges_no_job(stack):
     with batch(stack, workers=3):
         stack("up", "-d", "--scale", "worker=1")
     assert {row["tries"] for row in stack.rows()} == {1}
+    assert "[job 7] Finish processing job 7" in stack("logs", "worker")
 
 
 def test_a_killed_workers_jobs_are_finished_by_another(stack):
@@ -95,15 +106,18 @@ def test_a_worker_that_is_cut_off_loses_its_jobs_and_rejoins(stack):
     assert stack.counts() == (0, 0, len(JOBS))
 
 
-@pytest.mark.parametrize("service", ["redis", "monitor"])
-def test_a_restart_mid_batch_loses_nothing(stack, service):
+def test_a_restart_of_redis_mid_batch_loses_nothing(stack):
     with batch(stack):
-        stack("restart", service)
+        stack("restart", "redis")
 
 
-def test_a_recreated_monitor_leaves_the_batch_running(stack):
+@pytest.mark.parametrize("command", ["restart", "up -d --no-deps --force-recreate"])
+def test_a_restarted_or_recreated_monitor_leaves_the_batch_running(stack, command):
     with batch(stack):
-        stack("up", "-d", "--no-deps", "--force-recreate", "monitor")
+        stack(*command.split(), "monitor")
+        [monitor] = stack.containers("monitor")
+        started = docker("inspect", "--format", "{{.State.StartedAt}}", monitor)
+        until(lambda: "Queue: 0, run: 12, done: 0" in docker("logs", "--since", started, monitor), 60)
 
 
 def test_down_and_up_sets_the_batch_aside_and_resume_brings_it_back(stack):
