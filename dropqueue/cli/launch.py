@@ -74,9 +74,9 @@ def worker(main: Callable[["Worker"], None], script: Path) -> NoReturn:
 
 def script(function: Callable[..., Any]) -> NoReturn:
     """Run one job without a queue, as a worker would. Exits with 1 if the job failed."""
+    from dropqueue import Finding, Function, Probe
     from dropqueue.cli.releases import ReleaseSource, release_options
     from dropqueue.cli.working import ProbeOptions, probe_options
-    from dropqueue.drupal.probe_runner import Probe
     from dropqueue.worker.loading import takes_settings
 
     @click.command(help=_about(function))
@@ -88,7 +88,9 @@ def script(function: Callable[..., Any]) -> NoReturn:
         settings = ProbeOptions.of(options).keywords() if takes_settings(function) else {}
         shown = printable(mask_job(job))
         print(f"Start processing {shown}", flush=True)
-        result = Probe(release_data=store.collect).result(function(job, **settings))
+        value = function(job, **settings)
+        runner = Probe(release_data=store.collect) if isinstance(value, Finding) else Function(function)
+        result = runner.result(value)
         print(f"Finish processing {shown}: {printable(result.summary)}")
         return int(result.error is not None)
 

@@ -38,7 +38,8 @@ def test_the_monitor_resets_the_lists_and_then_prints_only_their_lengths(queue, 
     until(lambda: "Queue: 3, run: 0, done: 0" in monitor.log)
     monitor.send_signal(signal.SIGINT)
     monitor.wait()
-    first, *rest = monitor.log.strip().splitlines()
+    first, address, *rest = monitor.log.strip().splitlines()
+    assert address == f"The live page is on http://127.0.0.1:{port}/"
     assert (
         first
         == "Set aside 0 finished and 1 unfinished job as batch 1. To bring them back: dropqueue resume 1"
@@ -69,6 +70,12 @@ def test_the_worker_probes_and_logs_the_answer(queue, spawn, sites):
 def test_the_script_runs_alone(sites):
     output = run(*ported("worker/script.py"), f"{sites.url}/drupal-10.2.6/").stdout
     assert re.fullmatch(r"Start processing \S+\nFinish processing \S+: Drupal 10.2.6, insecure.*\n", output)
+
+
+def test_an_edited_script_runs_alone_too(tmp_path):
+    edited = (ROOT / "worker/script.py").read_text().replace("probe(job, **settings)", "job.upper()")
+    output = run(sys.executable, executable(tmp_path / "script.py", edited), "alma").stdout
+    assert output == 'Start processing alma\nFinish processing alma: "ALMA"\n'
 
 
 @pytest.mark.parametrize(
