@@ -1,4 +1,4 @@
-"""A worker's side of the protocol. Every call but `pop` is harmless to repeat."""
+"""A worker's side of the protocol. Every call is harmless to repeat."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -6,30 +6,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dropqueue.queue.connection import LUA, Connection
-from dropqueue.queue.replies import fields
+from dropqueue.queue.connection import LUA, Connection, fields
 
 _CLAIM, _FINISH = LUA / "claim.lua", LUA / "finish.lua"
 
 
-class History(msgspec.Struct, frozen=True):
-    """What became of the earlier attempts at a job."""
-
-    errors: int = 0  # how many failed
-    kept: str | None = None  # what the runner asked to keep from them
-    suspect: bool = False  # it was running in two crashes, so it runs apart from other jobs
-
-
-_NO_HISTORY = History()
-_histories = msgspec.json.Decoder(dict[str, History])
-
-
 class Claimed(NamedTuple):
-    """A job that has moved to `run`, with the ticket for this attempt."""
+    """A job that has moved to `run`, with the ticket for this attempt and what became of earlier ones."""
 
     ticket: bytes
     job: bytes
-    history: History
+    errors: int = 0  # how many attempts have failed
+    kept: str | None = None  # what the runner asked to keep from them
+    suspect: bool = False  # it was running in two crashes, so it runs apart from other jobs
 
 
 class Claim(NamedTuple):
@@ -52,9 +41,9 @@ class Finish(NamedTuple):
 
 def _read_claim(reply: list[Any]) -> Claim:
     claim = fields(reply)
-    known = {ticket.encode(): history for ticket, history in _histories.decode(claim["history"]).items()}
-    histories = (known.get(ticket, _NO_HISTORY) for ticket in claim["tickets"])
-    return Claim(list(map(Claimed, claim["tickets"], claim["jobs"], histories)), claim["queued"])
+    earlier, pairs = msgspec.json.decode(claim["earlier"]), zip(claim["tickets"], claim["jobs"], strict=True)
+    jobs = [Claimed(ticket, job, **earlier.get(ticket.decode(), {})) for ticket, job in pairs]
+    return Claim(jobs, claim["queued"])
 
 
 class Lease:
@@ -64,16 +53,10 @@ class Lease:
         self.redis = connection
         self.worker = worker
 
-    def pop(self, seconds: float) -> bytes | None:
-        """Wait for a job and move it to `run`. It is nobody's until it is given to `claim`."""
-        queue, run, _ = self.redis.lists
-        job: bytes | None = self.redis.command("BRPOPLPUSH", queue, run, seconds)
-        return job
-
     def claim(
         self, room: int, popped: bytes | None = None, *, share: bool = True, idle: bool = True
     ) -> Claim:
-        """Take up to `room` jobs without waiting. Only a worker that is `idle` is given suspects."""
+        """Take up to `room` jobs, `popped` among them. Only a worker that is `idle` is given suspects."""
         extra = () if popped is None else (popped,)
         return _read_claim(self.redis.script(_CLAIM, self.worker, room, int(share), int(idle), *extra))
 
@@ -84,18 +67,14 @@ class Lease:
 
     def beat(
         self, slots: int, held: int = -1, waiting: int = 0, running: Iterable[bytes] = ()
-    ) -> set[bytes] | None:
-        """Send a heartbeat. Returns the tickets that this worker owns, unless `held` is their number."""
+    ) -> list[Claimed] | None:
+        """Send a heartbeat. Returns the jobs that Redis has in this name, unless `held` is their number."""
         owned = self.redis.script(LUA / "beat.lua", self.worker, slots, held, waiting, *running)
-        return None if owned is None else set(owned)
+        return None if owned is None else _read_claim(owned).jobs
 
     def vouch(self) -> None:
         """Keep the worker from being taken for dead, and no more."""
         self.redis.script(LUA / "vouch.lua", self.worker)
-
-    def recall(self, tickets: Iterable[bytes]) -> list[Claimed]:
-        """The jobs of a claim whose reply was lost."""
-        return _read_claim(self.redis.script(LUA / "recall.lua", *tickets)).jobs
 
     def leave(self, *, died: bool = False) -> int:
         """Put every job held at the front of `queue`, and return how many."""

@@ -145,6 +145,11 @@ class Connection:
         return (RedisAway if transient else DropqueueError)(f"Redis at {self.address} answered: {reply}")
 
 
+def fields(reply: list[Any]) -> dict[str, Any]:
+    """Read a reply that a Lua script made with `named`."""
+    return dict(zip(map(bytes.decode, reply[0::2]), reply[1::2], strict=True))
+
+
 def wait_out_outage(
     call: Callable[[], T], seconds: float = 60, on_wait: Callable[[RedisAway], None] | None = None
 ) -> T:

@@ -1,20 +1,23 @@
 """What every queue has, whether of jobs or of tasks: three lists that workers draw on."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from dropqueue.queue.claims import Lease
-from dropqueue.queue.connection import LUA, Connection
-from dropqueue.queue.replies import fields
+from dropqueue.queue.connection import LUA, Connection, fields
 from dropqueue.queue.status import Counts, QueueStatus, WorkerStatus
 
 RATE_WINDOW_MS = 30_000
 
+Heartbeat = tuple[bytes, bytes]  # a worker's name, and the time of its last sign of life
+
 
 class Sweep(NamedTuple):
-    """What one sweep did."""
+    """What one sweep did and saw."""
 
     moved: int  # jobs that it took back
-    now: int  # Redis's clock, in milliseconds
+    heartbeats: list[Heartbeat]
 
 
 def _rate(now: int, done: int, samples: list[bytes]) -> float:
@@ -54,23 +57,10 @@ class BaseQueue:
     def lease(self, worker: str) -> Lease:
         return Lease(self.redis, worker)
 
-    def sweep(
-        self,
-        *,
-        lease: float,
-        stray_after: float,
-        lease_ago: int = 2**53,
-        caller: str = "",
-        lost_pop: bool = False,
-    ) -> Sweep:
-        """Requeue strays, and the jobs of workers that were silent for `lease` seconds.
-
-        A worker that has spoken since Redis's clock read `lease_ago` is spared, whatever it reads now.
-        So is the `caller`.
-        """
-        arguments = lease * 1000, stray_after * 1000, lease_ago, caller, int(lost_pop)
-        reply = self.redis.script(LUA / "sweep.lua", *arguments)
-        return Sweep(**fields(reply))
+    def sweep(self, stray_after: float, dead: Iterable[Heartbeat] = (), lost_pop_of: str = "") -> Sweep:
+        """Requeue old strays, and the jobs of each worker whose last heartbeat is still the one in `dead`."""
+        reply = fields(self.redis.script(LUA / "sweep.lua", stray_after * 1000, lost_pop_of, *chain(*dead)))
+        return Sweep(reply["moved"], list(zip(reply["workers"][0::2], reply["workers"][1::2], strict=True)))
 
     def close(self) -> None:
         self.redis.client.close()

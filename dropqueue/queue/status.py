@@ -44,8 +44,6 @@ class Counts(NamedTuple):
 class WorkerStatus(NamedTuple):
     """One worker, as of its last heartbeat."""
 
-    """A worker, as its last heartbeat showed it."""
-
     name: str
     jobs: int  # that have a slot
     slots: int

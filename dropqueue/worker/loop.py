@@ -3,9 +3,8 @@
 import os
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,7 +53,7 @@ class Worker:
         self._context = WorkerContext(queue.redis, per_host, quiet)
         self._concurrency = concurrency or self.runner.concurrency
         self._retries = self.runner.retries if retries is None else retries
-        self._new_sweeper = partial(Sweeper, lease=lease, stray_after=stray_after, health_file=health_file)
+        self._sweepers = [Sweeper(one, lease, stray_after, health_file) for one in self._queues]
         self._beat_every = min(BEAT, lease / 4)
         self._standby = Standby([queue.lease(self.name) for queue in self._queues], self._beat_every)
         self._outages = Outages()
@@ -62,12 +61,11 @@ class Worker:
 
     def _start_afresh(self) -> None:
         self._slots = Slots(self.runner, self._concurrency, self._context.quiet)
-        attempt = partial(Attempt, retries=self._retries, wake=self._slots.wake)
         self._consumers = [
-            Consumer(queue.lease(self.name), self._new_sweeper(queue), attempt) for queue in self._queues
+            Consumer(one.lease(self.name), sweeper, self._slots, self._retries)
+            for one, sweeper in zip(self._queues, self._sweepers, strict=True)
         ]
-        self._main = self._consumers[0]
-        self._next_beat, self._faults_at_beat = 0.0, 0
+        self._next_beat = 0.0
         self._stop_at: float | None = None
 
     def run(self, *, until_empty: bool = False) -> None:
@@ -82,21 +80,23 @@ class Worker:
             self.start(job)
         self.finish()
 
-    def take(self) -> Iterator[Attempt]:
+    def take(self) -> list[Attempt]:
         """Move jobs from `queue` to `run`, as many as there are free slots."""
         with self._outages.waited_out():
-            yield from self._beat_if_due()
-            consumers = self._consumers
-            room = 0 if any(one.holds_suspects for one in consumers) else self._slots.room()
+            self._beat_if_due()
+            consumers, redis = self._consumers, self._context.redis
+            room = 0 if any(one.took_suspects and one.held for one in consumers) else self._slots.room()
             idle = not any(one.held for one in consumers)
             next_in_turn = min(consumers, key=lambda one: one.next_claim)
             if room and next_in_turn.next_claim <= time.monotonic():
-                yield from next_in_turn.claim(room, idle)
-            elif room and idle and not any(one.queued for one in consumers):
-                self._main.pop(min(_POP_WAIT, self._beat_every))  # BRPOPLPUSH queue run
-                yield from self._main.claim(room, idle)
-            else:
-                self._slots.freed.wait(POLL)
+                return next_in_turn.claim(room, idle)  # claim.lua pops for all the free slots in one call
+            if room and idle and not any(one.queued for one in consumers):
+                queue, run, _ = redis.lists
+                with consumers[0].popping():
+                    job = redis.command("BRPOPLPUSH", queue, run, min(_POP_WAIT, self._beat_every))
+                    return consumers[0].claim(room, idle, job)
+            self._slots.freed.wait(POLL)
+        return []
 
     def start(self, job: Attempt) -> None:
         """Run the job in a thread of its own."""
@@ -111,7 +111,7 @@ class Worker:
         ended = self._slots.ended[:]
         with self._outages.waited_out():
             for consumer in self._consumers:
-                consumer.finish(ended)  # LREM run JOB, RPUSH done JOB
+                consumer.finish(ended)  # finish.lua: LREM run JOB, RPUSH done JOB
             del self._slots.ended[: len(ended)]
 
     @property
@@ -128,17 +128,14 @@ class Worker:
         self.stop(0)
         self._slots.cancel()
 
-    def _beat_if_due(self) -> Iterator[Attempt]:
-        """Yields the jobs of any claim whose reply was lost."""
-        in_doubt, first = self._outages.faults > self._faults_at_beat, not self._next_beat
-        if time.monotonic() < self._next_beat and not in_doubt:
+    def _beat_if_due(self) -> None:
+        if time.monotonic() < self._next_beat:
             return
         self._standby.not_needed()
         for consumer in self._consumers:
-            yield from consumer.beat(self._slots.size, self._slots.active(), self._slots.cancel, in_doubt)
-        if first:
+            consumer.beat()
+        if not self._next_beat:  # the first time that Redis has answered
             self._context.redis.refuse_eviction()
-        self._faults_at_beat = self._outages.faults
         self._next_beat = time.monotonic() + self._beat_every
 
     def _nothing_left(self) -> bool:
@@ -167,7 +164,7 @@ class Worker:
                 if time.monotonic() >= (self._stop_at or 0):
                     break
                 with self._outages.waited_out():
-                    list(self._beat_if_due())
+                    self._beat_if_due()
 
     def _give_back(self) -> None:
         """End what is still running, and put every job held at the front of its queue."""
@@ -175,7 +172,7 @@ class Worker:
         deadline = time.monotonic() + self.runner.wind_down
         while self._slots.active() and time.monotonic() < deadline:
             time.sleep(0.01)
-        self._slots.close()
+        self._slots.shrink(0)
         with suppress(DropqueueError):  # then a sweep requeues them
             returned = sum(consumer.lease.leave() for consumer in self._consumers)
             if returned and not self._context.quiet:

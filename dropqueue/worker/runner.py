@@ -17,12 +17,11 @@ class Attempt:
     __slots__ = ("_wake", "cancelled", "errors", "job", "kept", "retries_left", "runs", "started", "ticket")
 
     def __init__(self, claimed: Claimed, retries: int, wake: Callable[["Attempt"], None]) -> None:
-        history = claimed.history
         self.ticket = claimed.ticket
         self.job = claimed.job.decode(errors="surrogateescape")
-        self.errors = history.errors  # earlier attempts that failed
-        self.retries_left = max(0, retries - history.errors)
-        self.kept = None if history.kept is None else history.kept.encode()  # an earlier Result's `keep`
+        self.errors = claimed.errors  # earlier attempts that failed
+        self.retries_left = max(0, retries - claimed.errors)
+        self.kept = None if claimed.kept is None else claimed.kept.encode()  # an earlier Result's `keep`
         self.runs = 0  # calls of the runner's `run` so far
         self.started = 0.0  # when the present call began, by the monotonic clock; 0 between calls
         self.cancelled = False  # its result is no longer wanted, so end it now

@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterable
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
 from dropqueue.errors import DropqueueError
 from dropqueue.log import brief, log
@@ -17,7 +17,6 @@ from dropqueue.worker.runner import WAIT, Attempt, Result, Runner, Wait
 BACK_OFF = 1.0  # seconds before the first retry; it doubles each time
 LONGEST_BACK_OFF = 300.0
 MOST_WAITING = 100_000  # about 40 MB
-_IDLE = 2.0  # seconds after which a thread with no job ends
 
 
 class Slots:
@@ -92,9 +91,12 @@ class Slots:
         """Let running jobs go on, and start no others."""
         self._draining = True
 
-    def close(self) -> None:
-        for _ in range(self._threads):
-            self._line.put(None)
+    def shrink(self, size: int) -> None:
+        """End the threads beyond `size`, once the jobs that are in line for them have run."""
+        with self._lock:
+            for _ in range(size, self._threads):
+                self._line.put(None)
+            self.size, self._threads = size, min(size, self._threads)
 
     def _activate(self, attempt: Attempt) -> None:
         self._active.add(attempt)
@@ -111,51 +113,39 @@ class Slots:
         except RuntimeError:
             with self._lock:
                 self._threads -= 1
-                self.size = max(1, self._threads // 2)  # jobs need threads and processes of their own
             if not self._threads:
                 raise DropqueueError("the system lets this worker start no more threads") from None
+            self.shrink(max(1, self._threads // 2))  # jobs need threads and processes of their own
             log.warning(f"The system allows no more threads, so running {count(self.size, 'job')} at once")
 
     def _serve(self) -> None:
         try:
-            self._run_until_idle()
+            while attempt := self._line.get():
+                if not self._give_slot_to(attempt):
+                    return
         except BaseException as error:
             self.crash = error
 
-    def _run_until_idle(self) -> None:
-        while attempt := self._next():
-            outcome = None if attempt.cancelled or self._draining else self._run(attempt)
-            finish = self._finish(attempt, outcome) if isinstance(outcome, Result) else None
-            with self._lock:
-                abandoned = attempt not in self._active
-                waits = outcome is WAIT and not attempt.cancelled
-                self._active.discard(attempt)
-                if waits and attempt in self._woken_early:
-                    self._activate(attempt)
-                elif waits:
-                    self._waiting.add(attempt)
-                elif finish and not attempt.cancelled:
-                    self.ended.append((attempt, finish))
-                self._woken_early.discard(attempt)
-                surplus = not abandoned and self._threads > self.size
-                self._threads -= surplus
-            if not waits:
-                self._runner.release(attempt)
-            if not self.freed.is_set():
-                self.freed.set()
-            if abandoned or surplus:
-                return
-
-    def _next(self) -> Attempt | None:
-        """None once this thread is no longer needed."""
-        while True:
-            try:
-                return self._line.get(timeout=_IDLE)
-            except Empty:
-                with self._lock:
-                    if self._threads > len(self._active):
-                        self._threads -= 1
-                        return None
+    def _give_slot_to(self, attempt: Attempt) -> bool:
+        """Run it until it ends or waits. False if it was abandoned, and this thread replaced."""
+        outcome = None if attempt.cancelled or self._draining else self._run(attempt)
+        finish = self._finish(attempt, outcome) if isinstance(outcome, Result) else None
+        with self._lock:
+            abandoned = attempt not in self._active
+            waits = outcome is WAIT and not attempt.cancelled
+            self._active.discard(attempt)
+            if waits and attempt in self._woken_early:
+                self._activate(attempt)
+            elif waits:
+                self._waiting.add(attempt)
+            elif finish and not attempt.cancelled:
+                self.ended.append((attempt, finish))
+            self._woken_early.discard(attempt)
+        if not waits:
+            self._runner.release(attempt)
+        if not self.freed.is_set():
+            self.freed.set()
+        return not abandoned
 
     def _run(self, attempt: Attempt) -> Result | Wait | None:
         """None if the attempt was cancelled meanwhile."""

@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dropqueue.log import log, log_outage
 from dropqueue.queue import RedisAway
-from dropqueue.queue.lists import BaseQueue
+from dropqueue.queue.lists import BaseQueue, Heartbeat
 from dropqueue.text import count
 
 LEASE = 10.0  # seconds of silence after which a worker counts as dead
@@ -22,7 +22,6 @@ class Outages:
     """Lets a loop go on while Redis is away or full, with one log line for the whole time."""
 
     def __init__(self) -> None:
-        self.faults = 0
         self._last_fault = -math.inf
 
     @contextmanager
@@ -33,51 +32,35 @@ class Outages:
         except RedisAway as error:
             if time.monotonic() - self._last_fault > _SAME_OUTAGE:
                 log_outage(error)
-            self.faults += 1
             self._last_fault = time.monotonic()
             time.sleep(0.1)
 
 
+@dataclass
 class Sweeper:
-    """Takes a worker for dead only after watching Redis, without a break, for a lease of its silence."""
+    """Takes a worker for dead once it has watched the same heartbeat for a whole lease, without a break.
 
-    def __init__(
-        self,
-        queue: BaseQueue,
-        lease: float = LEASE,
-        stray_after: float = STRAY_AFTER,
-        health_file: Path | None = None,
-    ) -> None:
-        self._queue = queue
-        self._lease = lease
-        self._stray_after = stray_after
-        self._health_file = health_file
-        self._readings: deque[tuple[float, int]] = deque()  # of our clock and Redis's, since the last break
+    It times that by its own monotonic clock, so a step of Redis's clock kills nobody.
+    """
 
-    def sweep(self, caller: str = "", lost_pop: bool = False, now: float | None = None) -> None:
+    queue: BaseQueue
+    lease: float = LEASE
+    stray_after: float = STRAY_AFTER
+    health_file: Path | None = None
+    _first_seen: dict[Heartbeat, float] = field(default_factory=dict)
+    _last_sweep: float = -math.inf
+
+    def sweep(self, lost_pop_of: str = "", now: float | None = None) -> None:
         """Requeue what dead workers left. Call it every second or two."""
-        if self._health_file:
+        if self.health_file:
             # Healthy even while Redis is away, since a restart would throw away the results that are held.
             with suppress(OSError):
-                self._health_file.touch()
+                self.health_file.touch()
         now = time.monotonic() if now is None else now
-        readings = self._readings
-        if readings and now - readings[-1][0] > _LONGEST_GAP:
-            readings.clear()
-        while len(readings) > 1 and now - readings[1][0] >= self._lease:
-            readings.popleft()
-        lease_ago = readings[0][1] if readings and now - readings[0][0] >= self._lease else 0
-        try:
-            sweep = self._queue.sweep(
-                lease=self._lease,
-                stray_after=self._stray_after,
-                lease_ago=lease_ago,
-                caller=caller,
-                lost_pop=lost_pop,
-            )
-        except RedisAway:
-            readings.clear()  # after an outage every worker looks silent
-            raise
-        readings.append((now, sweep.now))
-        if sweep.moved:
-            log.warning(f"Took back {count(sweep.moved, 'job')} that no live worker held")
+        first_seen = self._first_seen if now - self._last_sweep <= _LONGEST_GAP else {}
+        dead = [beat for beat, since in first_seen.items() if now - since >= self.lease]
+        self._first_seen = {}  # if the call fails, start again: after an outage every worker looks silent
+        moved, heartbeats = self.queue.sweep(self.stray_after, dead, lost_pop_of)
+        self._first_seen, self._last_sweep = {beat: first_seen.get(beat, now) for beat in heartbeats}, now
+        if moved:
+            log.warning(f"Took back {count(moved, 'job')} that no live worker held")

@@ -8,6 +8,7 @@ import pytest
 
 from dropqueue.queue.claims import Finish
 from dropqueue.queue.states import COMPLETED, FAILED, PENDING, SCHEDULED, TRANSITIONS
+from tests.queue.moves import sweep_as_if_all_died
 
 STRINGS = ["alma", "korte", "barack", "two words", "$(date)", "árvíz", "line\nbreak"]
 WORKERS = ["w1", "w2", "w3"]
@@ -53,7 +54,7 @@ class Model:
 
     def beat(self, name):
         lease = self.queue.lease(name)
-        self.held[name] += lease.recall(lease.beat(3) - {job.ticket for job in self.held[name]})
+        self.held[name] += [job for job in lease.beat(3) if job not in self.held[name]]
         running = self.random.sample(self.held[name], self.random.randint(0, len(self.held[name])))
         self.repeat(lambda: lease.beat(3, running=[job.ticket for job in running]))
 
@@ -74,11 +75,10 @@ class Model:
         self.repeat(self.queue.lease(name).leave)
 
     def fall_silent(self, name):
-        self.client.zadd("dropqueue:workers", {name: 0}, xx=True)
-        self.sweep()
+        self.sweep([beat for beat in self.sweep().heartbeats if beat[0] == name.encode()])
 
-    def sweep(self):
-        self.repeat(lambda: self.queue.sweep(lease=1000, stray_after=self.random.choice([0, 1000])))
+    def sweep(self, dead=()):
+        return self.repeat(lambda: self.queue.sweep(self.random.choice([0, 1000]), dead))
 
     def reset(self):
         self.queue.reset(self.random.choice(["", "token"]))
@@ -145,7 +145,7 @@ class Model:
     def drain(self):
         for batch in self.queue.batches()[:-1]:
             self.queue.resume(batch.number)
-        self.queue.sweep(lease=0, stray_after=0)
+        sweep_as_if_all_died(self.queue, stray_after=0)
         lease = self.queue.lease("last")
         while self.queue.counts().unfinished:
             lease.finish(Finish(job.ticket, "function", b"0") for job in lease.claim(50, share=False).jobs)

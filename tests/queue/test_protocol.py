@@ -5,6 +5,7 @@ import trustme
 
 from dropqueue import DropqueueError, Queue
 from dropqueue.queue.claims import Finish
+from tests.queue.moves import sweep_as_if_all_died
 from tests.support.helpers import LossyProxy
 from tests.support.local_redis import LocalRedis, free_port
 from tests.support.needs import need
@@ -31,7 +32,7 @@ def test_the_lists_hold_the_raw_strings(queue, redis_server):
 def test_a_worker_that_comes_back_cannot_overwrite_a_result(queue):
     queue.add(["a"])
     [stale] = queue.lease("frozen").claim(1).jobs
-    queue.sweep(lease=0, stray_after=300)
+    sweep_as_if_all_died(queue)
     [fresh] = queue.lease("other").claim(1).jobs
     assert queue.lease("frozen").finish([done(stale, b'"stale"')]) == 0
     assert queue.lease("other").finish([done(fresh, b'"fresh"')]) == 1
@@ -53,35 +54,35 @@ def age_strays(client, seconds):
 
 def test_a_stray_waits_out_its_timer(queue, redis_server):
     redis_server.client.lpush("run", "bash job")
-    assert queue.sweep(lease=10, stray_after=300).moved == 0
+    assert queue.sweep(stray_after=300).moved == 0
     age_strays(redis_server.client, 300)
-    assert queue.sweep(lease=10, stray_after=300).moved == 1
+    assert queue.sweep(stray_after=300).moved == 1
     assert queue.counts() == (1, 0, 0)
 
 
 def test_a_bash_worker_that_repeats_one_string_is_not_a_stray(queue, redis_server):
     redis_server.client.lpush("run", "alma")
-    queue.sweep(lease=10, stray_after=300)
+    queue.sweep(stray_after=300)
     age_strays(redis_server.client, 300)
     redis_server.client.rpush("done", "alma")
-    assert queue.sweep(lease=10, stray_after=300).moved == 0
+    assert queue.sweep(stray_after=300).moved == 0
 
 
 def test_a_dead_workers_unrecorded_pop_is_requeued_but_an_older_stray_is_not(queue, redis_server):
     redis_server.client.lpush("run", "bash job")
-    queue.sweep(lease=10, stray_after=300)
+    queue.sweep(stray_after=300)
     age_strays(redis_server.client, 1)
     queue.lease("w").beat(1)
     queue.add(["popped"])
-    assert queue.lease("w").pop(1) == b"popped"
-    queue.sweep(lease=0, stray_after=300)
+    assert redis_server.client.rpoplpush("queue", "run") == b"popped"
+    sweep_as_if_all_died(queue)
     assert redis_server.client.lrange("queue", 0, -1) == [b"popped"]
 
 
 def test_a_worker_claims_what_its_own_pop_moved_and_only_once(queue, redis_server):
     lease = queue.lease("w")
     queue.add(["ours"])
-    popped = lease.pop(1)
+    popped = redis_server.client.rpoplpush("queue", "run")
     redis_server.client.lpush("run", "bash job")
     assert [claimed.job for claimed in lease.claim(1, popped).jobs] == [b"ours"]
     assert lease.claim(1, popped).jobs == []

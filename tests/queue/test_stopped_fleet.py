@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from dropqueue import Tasks, Worker
+from tests.queue.moves import sweep_as_if_all_died
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +19,7 @@ def stored(redis_server):
 
 
 def test_running_delayed_and_suspect_jobs_are_all_finished(queue):
-    queue.sweep(lease=0, stray_after=300)
+    sweep_as_if_all_died(queue)
     Worker(queue, str.upper).run(until_empty=True)
     farm = {"Owner": "Farm"}
     assert {

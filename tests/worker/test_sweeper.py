@@ -39,29 +39,24 @@ def test_after_a_break_every_worker_gets_a_fresh_lease(queue, redis_server, faul
     assert queue.counts().run == 1
 
 
-def test_a_worker_that_was_late_does_not_take_itself_for_dead(queue):
+def test_a_heartbeat_that_comes_just_before_the_sweep_saves_its_worker(queue, redis_server):
     queue.add(["a"])
     queue.lease("w").claim(1)
-    assert queue.sweep(lease=0, stray_after=300, caller="w").moved == 0
+    last_seen(redis_server.client, 60)
+    silent = queue.sweep(stray_after=300).heartbeats
+    queue.lease("w").beat(1)
+    assert queue.sweep(stray_after=300, dead=silent).moved == 0
 
 
-def test_a_step_forward_of_the_clock_kills_nobody(queue, redis_server):
-    queue.add(["a"])
-    queue.lease("w").claim(1)
-    last_seen(redis_server.client, 3601)  # a second ago, before a step of an hour
-    a_lease_ago = (redis_server.client.time()[0] - 3610) * 1000
-    assert queue.sweep(lease=10, stray_after=300, lease_ago=a_lease_ago).moved == 0
-
-
-def test_a_step_back_kills_nobody_and_does_not_shield_the_dead(queue, redis_server):
-    queue.add(["a"])
-    queue.lease("live").beat(1)
-    queue.lease("w").claim(1)
-    last_seen(redis_server.client, -3600)
-    a_lease_ago = (redis_server.client.time()[0] + 3590) * 1000
-    queue.sweep(lease=600, stray_after=300, lease_ago=a_lease_ago)
-    assert [worker.name for worker in queue.status().workers] == ["live", "w"]
-    assert queue.sweep(lease=0, stray_after=300).moved == 1
+@pytest.mark.parametrize("step", [3600, -3600])
+def test_a_step_of_the_clock_kills_nobody_and_does_not_shield_the_dead(queue, redis_server, step):
+    sweeper, client = Sweeper(queue, lease=10), redis_server.client
+    before_the_step = (client.time()[0] - step) * 1000
+    client.zadd("dropqueue:workers", {"dead": before_the_step})
+    for now in range(11):
+        client.zadd("dropqueue:workers", {"live": before_the_step + now * 1000})
+        sweeper.sweep(now=now)
+    assert [worker.name for worker in queue.status().workers] == ["live"]
 
 
 def test_a_step_of_the_clock_does_not_use_up_a_bash_workers_time(queue, redis_server):
@@ -70,4 +65,4 @@ def test_a_step_of_the_clock_does_not_use_up_a_bash_workers_time(queue, redis_se
     client.lpush("run", "bash job")
     client.hset("dropqueue:strays", "bash job", f"{an_hour_ago - 1000} 0")
     client.lpush("dropqueue:pace", f"{an_hour_ago} 0")  # the last sweep
-    assert [queue.sweep(lease=10, stray_after=300).moved for _ in "ab"] == [0, 0]
+    assert [queue.sweep(stray_after=300).moved for _ in "ab"] == [0, 0]

@@ -1,7 +1,6 @@
--- A worker's heartbeat. Returns the tickets that it owns, but only if it has their number wrong, so that
--- the cost does not grow with the jobs that wait.
--- ARGV: worker, its concurrency, how many jobs it holds, how many of those wait, and then the tickets that
--- have got a slot since its last heartbeat.
+-- A worker's heartbeat. Returns the jobs that it owns, but only if it has their number wrong, as after a
+-- lost reply or a reset. So the usual cost does not grow with the jobs that wait.
+-- ARGV: worker, its concurrency, how many jobs it holds, how many of those wait, and the tickets of the rest.
 
 local worker = ARGV[2]
 allow_when_full()
@@ -11,10 +10,13 @@ call('HSET', BEATS, worker, cjson.encode({time = NOW, waiting = tonumber(ARGV[5]
 
 for i = 6, hooks.runs_at_once and #ARGV or 0 do
   local record = active_record(ARGV[i])
-  if record then
+  if record and record.state ~= 'Running' then
     change(record, 'Running')
     call('HSET', ACTIVE, ARGV[i], encode(record))
   end
 end
 
-if call('SCARD', owned_key(worker)) ~= tonumber(ARGV[4]) then return call('SMEMBERS', owned_key(worker)) end
+if call('SCARD', owned_key(worker)) == tonumber(ARGV[4]) then return nil end
+local tickets, records = call('SMEMBERS', owned_key(worker)), {}
+for i, ticket in ipairs(tickets) do records[i] = active_record(ticket) end
+return hand_over(tickets, records)

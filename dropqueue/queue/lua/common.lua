@@ -88,7 +88,7 @@ local function call_with(command, key, values)
   end
 end
 
--- A reply whose parts have names. replies.py turns it into a dict.
+-- A reply whose parts have names. `fields` in connection.py turns it into a dict.
 local function named(parts)
   local reply = {}
   for name, value in pairs(parts) do
@@ -159,17 +159,17 @@ local function take_waiting(key, job)
   return member:sub(34), member
 end
 
--- The reply that hands jobs to a worker. Most jobs have no history, and so no entry in it.
+-- The reply that hands jobs to a worker. Most are at their first attempt, and have no entry in `earlier`.
 local function hand_over(tickets, records)
-  local jobs, history = {}, {}
+  local jobs, earlier = {}, {}
   for i, record in ipairs(records) do
     jobs[i] = record.job
     if record.attempt > 1 then
-      history[tickets[i]] = {errors = record.errors, kept = record.kept, suspect = record.group ~= nil}
+      earlier[tickets[i]] = {errors = record.errors, kept = record.kept, suspect = record.group ~= nil}
     end
   end
   local queued = call('LLEN', QUEUE) + call('LLEN', SUSPECTS)
-  return named{tickets = tickets, jobs = jobs, history = cjson.encode(history), queued = queued}
+  return named{tickets = tickets, jobs = jobs, earlier = cjson.encode(earlier), queued = queued}
 end
 
 -- The entries of `run` that have no record: a Bash worker's job, or a pop that is yet to be claimed.

@@ -1,27 +1,23 @@
--- Requeues the jobs of silent workers, and strays. Returns how many jobs it moved, and Redis's time.
--- ARGV: the lease and the stray timer in ms, what Redis's clock read a lease ago, the calling worker or "",
--- and whether the reply to its last pop was lost.
+-- Requeues the jobs of dead workers, and strays. Returns how many it moved, and every worker's last heartbeat.
+-- ARGV: the stray timer in ms; the calling worker if its last pop failed, or ""; then the name and the last
+-- heartbeat of each worker that the caller takes for dead.
 
-local lease, patience, lease_ago = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local caller, lost_pop = ARGV[5], ARGV[6] == '1'
+local patience, lost_pop_of = tonumber(ARGV[2]), ARGV[3]
 local STRAYS, SAMPLES = PREFIX .. 'strays', PREFIX .. 'pace'
 local moved, finished = 0, call('LLEN', DONE)
 allow_when_full()
 
--- A worker that dies, or loses the reply, between its pop and its claim leaves a stray. That can only have
+-- A worker that dies, or loses Redis, between its pop and its claim leaves a stray. That can only have
 -- happened after its last heartbeat, so strays that were first seen from `ours_since` on may be ours.
-local ours_since = lost_pop and tonumber(call('ZSCORE', WORKERS, caller) or 0) or math.huge
+local ours_since = lost_pop_of ~= '' and tonumber(call('ZSCORE', WORKERS, lost_pop_of) or 0) or math.huge
 
--- A step of Redis's clock must kill nobody. `lease_ago` ignores a step forward, and NOW - lease a step back.
-local silent = call('ZRANGEBYSCORE', WORKERS, '-inf', math.min(lease_ago, NOW - lease), 'WITHSCORES')
-for i = 1, #silent, 2 do
-  if silent[i] ~= caller then
-    moved = moved + dismiss(silent[i], true)
-    ours_since = math.min(ours_since, tonumber(silent[i + 1]))
+for i = 4, #ARGV, 2 do
+  local worker, heartbeat = ARGV[i], ARGV[i + 1]
+  if call('ZSCORE', WORKERS, worker) == heartbeat then
+    moved = moved + dismiss(worker, true)
+    ours_since = math.min(ours_since, tonumber(heartbeat))
   end
 end
--- After a step back, a dead worker's last heartbeat lies in the future.
-for _, worker in ipairs(call('ZRANGEBYSCORE', WORKERS, '(' .. STAMP, '+inf')) do call('ZADD', WORKERS, NOW, worker) end
 
 -- A Bash worker's job looks the same as our stray. If one has finished a job, every stray waits out its timer.
 if finished > call('LLEN', RESULTS) then ours_since = math.huge end
@@ -53,4 +49,4 @@ for _, job in ipairs(unrecorded()) do
 end
 call('DEL', STRAYS)
 call_with('HSET', STRAYS, sightings)
-return named{moved = moved, now = NOW}
+return named{moved = moved, workers = call('ZRANGE', WORKERS, 0, -1, 'WITHSCORES')}
