@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from demo.server import Response, Server
 from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation
 from dropqueue.drupal.detect.probe import probe
-from tests.detect.test_naming import with_scripts
+from tests.detect.replies import (
+    with_scripts,
+)
 
 EVERYTHING = 0b1111
 SETS = st.integers(0, EVERYTHING)
@@ -76,7 +78,7 @@ def test_a_cached_page_is_asked_for_afresh_where_nothing_else_tells(drupal, tabl
     cached = stating(drupal, "11.3.14", Age="9000")
     with Server(lambda request: cached if request.target == "/" else site(request.path)) as server:
         assert probe(server.url, fingerprints=table).releases == ("11.3.16",)
-        cached = stating(drupal, "11.3.14", **{"X-Proxy-Cache": "HIT"})
+        cached = stating(drupal, "11.3.14")
         assert probe(server.url, fingerprints=table).releases == ("11.3.14", "11.3.16")
 
 

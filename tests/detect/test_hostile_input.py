@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from demo.server import Response, Server
 from dropqueue.drupal.detect.forwarding import forwards_to
 from dropqueue.drupal.detect.probe import probe
-from dropqueue.drupal.detect.refusals import hidden, is_sign_on_page
+from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.sightings import sightings
+from dropqueue.drupal.detect.sign_on import is_sign_on_page
 from dropqueue.drupal.detect.signs import read_page
 from dropqueue.drupal.judge.verdict import judge, summary
 from dropqueue.fetch import PAGE_LIMIT, Reply

@@ -7,20 +7,16 @@ import pytest
 from demo.server import Response, Server
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.detect.refusals import MAX_RETRY_AFTER
+from tests.detect.replies import (
+    EXPIRES,
+    GENERATOR,
+    page,
+    redirect,
+)
 
 SCRIPTS = ["/core/misc/drupal.js", "/misc/drupal.js"]
-GENERATOR = '<meta name="Generator" content="Drupal 10 (https://www.drupal.org)">'
 SETTINGS = 'jQuery.extend(Drupal.settings, {"basePath":"\\/"});'
 AGGREGATE = f"/sites/default/files/css/css_{'a' * 43}.css"
-EXPIRES = {"Expires": "Sun, 19 Nov 1978 05:00:00 GMT"}
-
-
-def page(html, status=200, headers=None):
-    return Response(status, html.encode(), headers or {})
-
-
-def redirect(location, status=302):
-    return Response(status, headers={"Location": location})
 
 
 @pytest.mark.parametrize(

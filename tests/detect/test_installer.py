@@ -3,14 +3,13 @@
 import pytest
 
 from demo.server import Response
+from tests.detect.replies import (
+    asked_for_installer,
+)
 
 TO_INSTALLER = {"Location": "/core/install.php"}
 # As Drupal sends it when it has no database.
 NOT_INSTALLED = Response(302, b"Redirecting to the installer", {**TO_INSTALLER, "Cache-Control": "no-cache"})
-
-
-def asked_for_installer(row):
-    return any("install" in path.lower() for path in row["paths"])
 
 
 @pytest.mark.parametrize("version", ["8.1.4", "8.7.10", "8.8.0"])

@@ -13,27 +13,15 @@ from dropqueue.drupal.detect.installation import MAX_REQUESTS
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.judge.verdict import judge, version_text
 from tests.detect.history import CORE, SEVEN
+from tests.detect.replies import (
+    minify,
+    rewriting,
+    with_scripts,
+)
 
 
 def files_of(row):
     return [path for path in row["paths"] if path.endswith((".js", ".css"))]
-
-
-def rewriting(site, rewrite, endings=(".js", ".css")):
-    def rewritten(path):
-        reply = site(path)
-        return Response(200, rewrite(reply.body)) if reply.status == 200 and path.endswith(endings) else reply
-
-    return rewritten
-
-
-def minify(body):
-    return body.replace(b" ", b"")
-
-
-def with_scripts(reply, *sources):
-    tags = "".join(f'<script src="{source}"></script>' for source in sources)
-    return Response(200, reply.body + tags.encode(), reply.headers)
 
 
 @pytest.mark.parametrize("version", sorted({*SEVEN, *CORE} - {"8.1.4"}))

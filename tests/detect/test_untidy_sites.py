@@ -10,19 +10,17 @@ from data.clones import find_releases
 from demo.server import Response
 from dropqueue.drupal.detect.fingerprints import Fingerprints
 from tests.detect.history import make_repository
-from tests.detect.test_installer import asked_for_installer
-from tests.detect.test_naming import minify, rewriting, with_scripts
+from tests.detect.replies import (
+    asked_for_installer,
+    minify,
+    over,
+    rewriting,
+    with_html,
+    with_scripts,
+)
 from tests.support.release_sites import answer
 
 ONLY_A_HEADER = Response(200, b"<body>", {"X-Drupal-Cache": "HIT"})
-
-
-def over(top, below):
-    return lambda path: reply if (reply := top(path)).status != 404 else below(path)
-
-
-def with_html(reply, html):
-    return Response(200, reply.body + html.encode(), reply.headers)
 
 
 def generator(major):

@@ -16,19 +16,11 @@ MAIN_SCRIPTS = {"core/misc/drupal.js": NEW, "misc/drupal.js": OLD}
 # Enough for a main script or a change log. A page that stands in for one is not worth reading further.
 SMALL_FILE = 120 * 1024
 _INSTALLER = re.compile(r"(?:/core/?)?/install\.php(?![\w-])", re.IGNORECASE)
+# As it is shipped, or with its variables renamed by a minifier.
+_DEFINES_DRUPAL = re.compile(rb"Drupal(?:\.behaviors| ?= ?(?:\{|Drupal))")
 _HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<")
 _AGE = re.compile(r"[0-9]{1,12}")
 _FRESH_SECONDS = 60
-
-
-# A host without "www.", and its port unless that is the usual one.
-SiteKey = tuple[str, int | None]
-
-
-def site_key(url: str) -> SiteKey:
-    """What stays the same when a site redirects to HTTPS, or to its name with or without www."""
-    parts = urlsplit(url)
-    return (parts.hostname or "").rstrip(".").removeprefix("www."), parts.port
 
 
 def installer_base(path: str) -> str | None:
@@ -47,7 +39,8 @@ class Installation:
 
     def __init__(self, visit: Visit, page_url: str, base: str) -> None:
         scheme, host, *_ = urlsplit(page_url)
-        self.url = f"{scheme}://{host}{installer_base(base) or base}"
+        self.folder = installer_base(base) or base
+        self.url = f"{scheme}://{host}{self.folder}"
         # The paths that a transient fault kept us from seeing.
         self.interruptions: dict[str, Interruption] = {}
         self._visit = visit
@@ -93,14 +86,16 @@ class Installation:
     def main_script(self) -> str | None:
         """The first of MAIN_SCRIPTS that the site serves, minified or not."""
         for path in MAIN_SCRIPTS:
-            reply = self.get(path)
-            if not reply:
-                continue
-            if is_file(reply) and b"Drupal.behaviors" in reply.body and b"Backdrop" not in reply.body:
+            body = reply.body if (reply := self.get(path)) and is_file(reply) else b""
+            if _DEFINES_DRUPAL.search(body) and b"Backdrop" not in body:
                 return path
-            if reply.location and path in reply.location:
-                break  # every path is sent on to another site
         return None
+
+    def stamp(self) -> tuple[str, bytes] | None:
+        """The time and content of the main script, which another copy of Drupal is unlikely to share."""
+        reply = self.get(script) if (script := self.main_script()) else None
+        modified = reply.headers.get("Last-Modified") if reply else None
+        return (modified, reply.body) if reply and modified else None
 
     def replies(self) -> list[Reply]:
         return [reply for reply in self._replies.values() if reply]
@@ -133,12 +128,6 @@ def _likeness(reply: Reply, path: str) -> tuple[int, str]:
 def is_file(reply: Reply) -> bool:
     """Whether a script, style sheet or text came, and not a page that stands in for a missing one."""
     return reply.status == 200 and bool(reply.body) and not _HTML.match(reply.body)
-
-
-def passed_a_cache(reply: Reply) -> bool:
-    """Whether a cache in front of Drupal says that it served the reply, however old."""
-    caches = (name for name in reply.headers if "cache" in name.lower() and "drupal" not in name.lower())
-    return is_from_cache(reply) or any("hit" in reply.headers[name].lower() for name in caches)
 
 
 def is_from_cache(reply: Reply) -> bool:

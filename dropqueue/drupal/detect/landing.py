@@ -1,22 +1,19 @@
-"""Follows a listed address as a browser would, and finds the Drupal that it stands for, if there is one."""
+"""Looks for a Drupal behind the replies that one host gave."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from dropqueue.drupal.detect import installer
-from dropqueue.drupal.detect.forwarding import forwards_to
-from dropqueue.drupal.detect.installation import Installation, SiteKey, is_installer, site_key
-from dropqueue.drupal.detect.refusals import Interruption, is_sign_on_address, is_sign_on_page, wall
+from dropqueue.drupal.detect.installation import Installation
+from dropqueue.drupal.detect.places import folders_of, host_of, own_folder
+from dropqueue.drupal.detect.refusals import Interruption, is_in_trouble
+from dropqueue.drupal.detect.sign_on import is_sign_on_address, is_sign_on_page, sign_on_hides
 from dropqueue.drupal.detect.signs import Page, read_page
-from dropqueue.fetch import PAGE_LIMIT, FetchError, Reply, Visit
-
-# Steps to another site, or by a page's own markup. Redirects within a site have fetch's limit.
-_MAX_STEPS = 8
-_MAX_FORWARDS = 3
-_MAX_BASE_GUESSES = 2
+from dropqueue.drupal.detect.tags import LITTLE_TEXT, short_text
+from dropqueue.drupal.detect.walls import may_be_a_check, wall
+from dropqueue.fetch import PAGE_LIMIT, Reply, Visit
 
 
 class Hop(NamedTuple):
@@ -40,10 +37,13 @@ class Landing:
     # Where nothing shows the installation's folder: the page's own, so that no two sites are taken for one.
     folder: str | None = None
     hidden_by: str | None = None  # why the lack of signs proves nothing
+    redirect: Reply | None = None  # by which this Drupal sends its visitors to another host
+    notes: list[str] = field(default_factory=list)  # for the row's evidence
+    interruption: Interruption | None = None
 
 
-class Journey:
-    """One walk from a listed address. It leaves a site only after finding that the site is not Drupal."""
+class Search:
+    """Finds the Drupal behind some hops on one host, by their signs or by asking for core's script."""
 
     def __init__(self, visit: Visit) -> None:
         self._visit = visit
@@ -52,122 +52,127 @@ class Journey:
         # A transient fault that kept us from seeing whether a folder holds Drupal.
         self.interruption: Interruption | None = None
 
-    def land(self, url: str, first: Callable[..., Reply | None]) -> Landing | None:
-        """`first` opens the listed address, `url`. None if it has nothing to open."""
-        site, request, forwards = site_key(url), first, 0
-        hops: list[Hop] = []  # on the current site
-        left: dict[SiteKey, Hop] = {}  # the last hop on each earlier site
-        signing_on = False
-        for _ in range(_MAX_STEPS):
-            try:
-                reply = request(allow=partial(_stays_on, site))
-            except FetchError as error:
-                hops += (Hop(each, read_page(each)) for each in error.redirects)
-                if hops and not signing_on and (landing := self._drupal_among(hops, seen=False)):
-                    self.notes.append(f"where the site sends its visitors: {error}")
-                    return landing
-                raise
-            if reply is None:
-                return None
-            hops += (Hop(each, read_page(each)) for each in (*reply.redirects, reply))
-            page, target = hops[-1].page, reply.location
-            if not target and not page.is_drupal and forwards < _MAX_FORWARDS:
-                target = forwards_to(reply, page)
-                target = None if target and wall(reply, page) else target
-                forwards += 1
-            if not target:
-                return self._arrive(hops, list(left.values()), signing_on)
-            if is_installer(target):
-                return self._at_installer(replace(reply, location=target), target)
-
-            request, next_site = partial(self._visit.get, target), site_key(target)
-            if next_site != site:
-                if not signing_on and (landing := self._drupal_among(hops, seen=False)):
-                    self.notes.append(f"the site sends its visitors to {urlsplit(target).netloc}")
-                    return landing
-                if not signing_on:
-                    left[site] = hops[-1]
-                # A service that finds nobody signed on may send the visitor straight back.
-                signing_on = next_site not in left and (signing_on or _leads_to_sign_on(hops[-1], target))
-                site, hops = next_site, []
-        raise FetchError("the site redirects in a loop, or through too many sites")
-
-    def _arrive(self, hops: list[Hop], left: list[Hop], signing_on: bool) -> Landing:
-        reply, page = hops[-1]
-        if not signing_on and (landing := self._drupal_among(hops, seen=True)):
-            return landing
-        host = urlsplit(reply.url).netloc
-        if signing_on or (left and is_sign_on_page(reply, page)):
-            return Landing(*left[-1], hidden_by=f"a sign-on page at {host} hides the site")
-        # A page hides nothing if its server says that it has no such files.
-        if any(each.status == 404 for place in self._installations.values() for each in place.replies()):
-            return Landing(reply, page)
-        if is_sign_on_page(reply, page):
-            return Landing(reply, page, hidden_by=f"a sign-on page at {host} hides the site")
-        if len(reply.body) >= PAGE_LIMIT and not page.has_body:
-            return Landing(reply, page, hidden_by="the page's head is too large to read to its end")
-        return Landing(reply, page)
-
-    def _drupal_among(self, hops: list[Hop], seen: bool) -> Landing | None:
-        """The Drupal behind these hops on one site. `seen` says whether the last is the end of the way."""
+    def on_the_way(self, hops: list[Hop]) -> Landing | None:
+        """The Drupal behind hops that showed no page of the site: redirects, a stub or a refusal."""
         last = hops[-1]
         if last.reply.status == 429 or last.page.backdrop:
             return None
-        if seen and last.page.is_drupal:
-            here = self._locate(last)
-            assert here.installation
-            return self._behind_redirect(hops, here.installation) or here
         if signed := next((hop for hop in hops if hop.page.is_drupal), None):
             return self._locate(signed)
-        if last.reply.status >= 500 and not last.page.may_be_drupal and not wall(*last):
-            return None  # a server in trouble is spared more requests, and tried again later
-        for hop, folder in _places(hops, seen and last.reply.status < 400):
-            if landing := self._by_files(hop, folder):
-                return landing
+        if is_in_trouble(*last):
+            return None
+        places = self._in(last, [last.page.base]) if last.page.base else self._behind(hops)
+        return self._by_files(last, places)
+
+    def at_the_end(self, hops: list[Hop]) -> Landing:
+        """The answer for hops that end in a page."""
+        first, last = hops[0], hops[-1]
+        if last.page.is_drupal and last.reply.status != 429:
+            here = self._locate(last)
+            return self._behind_redirect(hops, here) or here
+        signed = any(hop.page.is_drupal for hop in hops)
+        if signed or last.page.backdrop or last.reply.status >= 400 or is_sign_on_page(*last):
+            found = self.on_the_way(hops)
+        elif last.page.base:
+            found = self._by_files(last, self._in(last, [last.page.base, own_folder(first.path)]))
+        elif last.page.may_be_drupal:
+            found = self._by_files(last, self._in(last, folders_of(last.path)))
+        else:
+            found = self._by_files(last, self._in(last, [own_folder(first.path), own_folder(last.path)]))
+        return found or Landing(*last, hidden_by=self._what_hides(last))
+
+    def at_installer(self, redirect: Reply, target: str) -> Landing:
+        reply, page, installation = installer.examine(self._visit, redirect, target, self.notes)
+        if page.is_drupal or (page.may_be_drupal and self._main_script(installation)):
+            return Landing(reply, page, installation)
+        unopened = "the site redirects to install.php and shows nothing else" if reply is redirect else None
+        return Landing(reply, page, hidden_by=unopened)
+
+    def passes_paths_on(self, hop: Hop) -> bool:
+        """Whether the host sent our requests for files on to the same paths, as an old domain does."""
+        files = self._first_replies(hop)
+        return any(
+            each.location and urlsplit(each.location).path == urlsplit(each.url).path for each in files
+        )
+
+    def _first_replies(self, hop: Hop) -> list[Reply]:
+        """What came of asking for files on this host, in the first folder that was tried."""
+        on_host = (
+            each for url, each in self._installations.items() if host_of(url) == host_of(hop.reply.url)
+        )
+        return next((each.replies() for each in on_host), [])
+
+    def _what_hides(self, last: Hop) -> str | None:
+        """What keeps a page with no sign of Drupal from being proof, if anything does."""
+        reply, page = last
+        files = self._first_replies(last)
+        # A page hides nothing if its server says that it has no such files.
+        if page.backdrop or any(each.status in (404, 410) for each in files):
+            return None
+        if is_sign_on_page(reply, page):
+            return sign_on_hides(reply.url)
+        if len(reply.body) >= PAGE_LIMIT and not page.has_body:
+            return "the page's head is too large to read to its end"
+        if page.generator:
+            return None
+        if page.weak and any(each.status in (401, 403) for each in files):
+            return f"the page has {next(iter(page.weak))}, but the site denies the files that would tell"
+        if may_be_a_check(reply):
+            return "a script that tests the browser hides the site"
+        if short_text(reply.body, LITTLE_TEXT) is not None and any(wall(f, read_page(f)) for f in files):
+            return "the page shows little, and a firewall hides the site's files"
         return None
 
-    def _by_files(self, hop: Hop, folder: str) -> Landing | None:
-        installation = self._installation(hop, folder)
-        script = self._main_script(installation)
-        if script and hop.page.generator and not hop.page.signs:
-            # A move to other software often leaves Drupal's files in place, so it has to answer too.
+    def _by_files(self, hop: Hop, places: Iterable[Installation]) -> Landing | None:
+        """The Drupal in the first of `places` that has one."""
+        for installation in places:
+            if script := self._main_script(installation):
+                return self._in_use(hop, installation, script)
+            # A missing file in any folder may be passed to a Drupal in the root, so only the root counts.
+            for reply in installation.replies() if installation.folder == "/" else ():
+                if reply.status == 404 and (page := read_page(reply)).is_drupal:
+                    self.notes.append("Drupal answers for the site's missing files")
+                    return Landing(hop.reply, page, installation)
+        return None
+
+    def _in_use(self, hop: Hop, installation: Installation, script: str) -> Landing | None:
+        """A move to other software often leaves Drupal's files in place, so then it has to answer too."""
+        if hop.page.generator and not hop.page.signs:
             login = installation.get("user/login")
             self.interruption = self.interruption or installation.interruptions.get("user/login")
-            if not login or not read_page(login).is_drupal:
+            if not login or not read_page(login).signs:
                 self.notes.append(f"the site still serves {script}, but {hop.page.generator} made its page")
                 return None
-        if script:
-            self.notes.append(f"signs of Drupal: the site serves {script}")
-            return Landing(*hop, installation)
-        # A missing file in any folder may be passed to a Drupal in the root, so only the root counts.
-        for reply in installation.replies() if folder == "/" else ():
-            if reply.status == 404 and (page := read_page(reply)).is_drupal:
-                self.notes.append("Drupal answers for the site's missing files")
-                return Landing(hop.reply, page, installation)
-        return None
+        self.notes.append(f"signs of Drupal: the site serves {script}")
+        return Landing(*hop, installation)
 
-    def _behind_redirect(self, hops: list[Hop], here: Installation) -> Landing | None:
-        """Another Drupal on the same site, which sends its visitors to the one `here`."""
-        base, end = urlsplit(here.url).path, hops[-1]
+    def _behind_redirect(self, hops: list[Hop], here: Landing) -> Landing | None:
+        """Another site on the same host, which sends its visitors to the Drupal `here`."""
+        assert here.installation
+        base, end = here.installation.folder, hops[-1]
         for hop in hops[:-1]:
-            if not f"{hop.path}/".startswith(base):
-                folders = _folders_above(hop.path)
-            elif hop.path.endswith("/") and not f"{end.path}/".startswith(hop.path):
-                folders = [hop.path]  # it may lie inside the other, but is no language or section of it
-            elif hop.page.majors and end.page.majors and hop.page.majors[0] not in end.page.majors:
-                folders = [base]  # under the name with or without www.
+            outside = not f"{hop.path}/".startswith(base)
+            other_major = hop.page.majors and hop.page.majors[0] not in end.page.majors
+            if outside:
+                places = self._behind([hop])
+            elif (hop.path.endswith("/") or other_major) and not f"{end.path}/".startswith(hop.path):
+                # It may lie inside the other, but is no language or section of it.
+                places = self._in(hop, [own_folder(hop.path)])
             else:
                 continue
-            for folder in folders:
-                other = self._installation(hop, folder)
-                if other is not here and self._main_script(other):
-                    self.notes.append(f"the site sends its visitors to another Drupal, at {here.url}")
+            for other in places:
+                if other is not here.installation and self._main_script(other):
+                    self.notes.append(f"the site sends its visitors to the Drupal at {here.installation.url}")
                     return Landing(*hop, other)
+            if outside and hop.path != "/" and _asks_for_a_login(hop.reply):
+                if hop.page.is_drupal:
+                    return Landing(*hop, self._installation(hop, own_folder(hop.path)))
+                return Landing(*hop, hidden_by=sign_on_hides(end.reply.url))
         return None
 
     def _locate(self, hop: Hop) -> Landing:
         """Finds the folder of the Drupal that made this reply."""
-        folders = _folders_above(hop.path)
+        folders = folders_of(hop.path)
         if hop.page.base or folders == ["/"]:
             return Landing(*hop, self._installation(hop, hop.page.base or "/"))
         for folder in folders:
@@ -175,10 +180,24 @@ class Journey:
                 return Landing(*hop, installation)
         return Landing(*hop, installation, folder=self._installation(hop, folders[0]).url)
 
-    def _at_installer(self, redirect: Reply, target: str) -> Landing:
-        reply, page, installation = installer.examine(self._visit, redirect, target, self.notes)
-        is_drupal = page.is_drupal or (page.may_be_drupal and self._main_script(installation))
-        return Landing(reply, page, installation if is_drupal else None)
+    def _behind(self, hops: list[Hop]) -> Iterator[Installation]:
+        """Where a Drupal may lie that gave these replies and showed no page, likeliest first."""
+        last, listed = hops[-1], own_folder(hops[0].path)
+        # Drupal's own paths never end in a slash. One that does is a folder; any other may be a page in one.
+        passed = [hop.path for hop in hops if hop.path.endswith("/")][-1:]
+        folders = [listed] if passed and not last.page.may_be_drupal else folders_of(hops[0].path)
+        for place in self._in(last, folders + passed):
+            yield place
+            # A locked folder may hold anything, so the Drupal above it cannot speak for it.
+            if (
+                place.folder == listed
+                and not last.page.signs
+                and any(map(_asks_for_a_login, place.replies()))
+            ):
+                return
+
+    def _in(self, hop: Hop, folders: list[str]) -> Iterator[Installation]:
+        return (self._installation(hop, folder) for folder in dict.fromkeys(folders))
 
     def _installation(self, hop: Hop, folder: str) -> Installation:
         installation = Installation(self._visit, hop.reply.url, folder)
@@ -191,38 +210,5 @@ class Journey:
         return script
 
 
-def _stays_on(site: SiteKey, url: str) -> bool:
-    return site_key(url) == site and not is_installer(url)
-
-
-def _leads_to_sign_on(hop: Hop, target: str) -> bool:
-    """An old domain that passes /user/login on to the new one is an alias, and no client of a service."""
-    return is_sign_on_address(target) and (hop.path == "/" or hop.path != urlsplit(target).path)
-
-
-def _places(hops: list[Hop], seen: bool) -> Iterator[tuple[Hop, str]]:
-    """The folders that may hold a Drupal, where no reply proves one. `seen` says that a page was shown."""
-    first, last = hops[0], hops[-1]
-    if last.page.base:
-        yield last, last.page.base
-    elif last.page.may_be_drupal or not (seen or any(hop.path.endswith("/") for hop in hops)):
-        # Drupal's own paths never end in a slash, so this may be a page deep inside it.
-        yield from ((last, folder) for folder in _folders_above((last if seen else first).path))
-    else:
-        yield last, _own_folder(first.path)
-        if seen:
-            yield last, _own_folder(last.path)
-    if urlsplit(first.reply.url).netloc != urlsplit(last.reply.url).netloc:
-        yield first, _own_folder(first.path)
-
-
-def _own_folder(path: str) -> str:
-    folder, _, name = path.rpartition("/")
-    return f"{folder}/" if "." in name or not name else f"{path}/"
-
-
-def _folders_above(path: str) -> list[str]:
-    """Where the Drupal of a page may lie, deepest first. A folder may also be a language or a section."""
-    names = path.split("/")[1:-1]
-    depths = {*range(min(len(names), _MAX_BASE_GUESSES) + 1), len(names) if path.endswith("/") else 0}
-    return ["/".join(["", *names[:depth], ""]) for depth in sorted(depths, reverse=True)]
+def _asks_for_a_login(reply: Reply) -> bool:
+    return reply.status == 401 or is_sign_on_address(reply.location or "")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dropqueue.drupal.detect import statements
 from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation, rule_out_twice
 from dropqueue.drupal.detect.fingerprints import ANCIENT, ANY, NEW, OLD, Fingerprints, Span, at_least, overlap
-from dropqueue.drupal.detect.installation import Installation, passed_a_cache
+from dropqueue.drupal.detect.installation import Installation
 from dropqueue.drupal.detect.narrowing import Narrowing, Seen
 from dropqueue.drupal.detect.refusals import Interruption
 from dropqueue.drupal.detect.signs import Page
@@ -33,7 +33,6 @@ class Naming:
         self._files = Narrowing(installation, table, self.evidence)
         self._stated: dict[Statement, Observation] = {}  # those that name one release, not a lower bound
         self._asked: set[str] = set()
-        self._page_was_cached = bool(page.versions) and passed_a_cache(reply)
         self._signs = [
             Observation(f"the page has {sign}", table.between(*span), Flaw.STALE_OR_PASTED)
             for sign, span in page.signs.items()
@@ -67,7 +66,8 @@ class Naming:
         wanted: dict[str, Callable[[], bool]] = {
             CHANGELOG: lambda: self._may_be(OLD),
             INSTALLER: lambda: self._may_be(NEW) and self._installer_is_safe(last_resort),
-            FRONT_PAGE: lambda: last_resort and self._page_was_cached,
+            # Not every cache says that it served the page.
+            FRONT_PAGE: lambda: last_resort and bool(self._page.versions),
             # Each visit adds an "access denied" row to the site's log.
             AUTHORIZER: lambda: last_resort and self._may_be(NEW),
         }
@@ -124,6 +124,11 @@ class Naming:
             if not file or file.tells(self.evidence.leaders, self.evidence.contenders):
                 return fault
         return None
+
+    def covers(self, other: "Naming") -> bool:
+        """Whether `other` has the same answer, or a part of this one."""
+        stated_alike = self._as_stated()[0] <= other._as_stated()[0]
+        return stated_alike and not other.evidence.leaders & ~self.evidence.leaders
 
     def finding(self) -> Finding:
         """The answer, with its basis and its evidence."""

@@ -3,20 +3,23 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlsplit
 
 from dropqueue.address import InvalidAddress, parse_address
 from dropqueue.drupal.detect.fingerprints import Fingerprints, bundled
-from dropqueue.drupal.detect.installation import site_key
 from dropqueue.drupal.detect.installer import without_installer
-from dropqueue.drupal.detect.landing import Journey, Landing
+from dropqueue.drupal.detect.journey import PERMANENT, Journey
+from dropqueue.drupal.detect.landing import Landing
 from dropqueue.drupal.detect.naming import Naming
-from dropqueue.drupal.detect.refusals import Interruption, hidden
+from dropqueue.drupal.detect.places import same_place, site_of, without_www
+from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.sightings import sightings
 from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.fetch import FetchError, Visit
 
 _SIGNS_SHOWN = 2
+_MAX_ALIASES = 2  # such as old.example, which leads to new.example, which leads to www.new.example
 
 
 def probe(
@@ -36,8 +39,9 @@ def probe(
         return Finding(Outcome.INVALID, error=str(error))
     except FetchError as error:
         return Finding(Outcome.UNREACHABLE, error=str(error), retry_after=0 if error.transient else None)
-    if finding.url and site_key(finding.url)[0] != site_key(address.urls[0])[0]:
-        finding.redirected_to = host = urlsplit(finding.url).hostname
+    host = urlsplit(finding.url or "").hostname
+    if host and without_www(host) != without_www(address.host):
+        finding.redirected_to = host
         finding.evidence = (
             f"{address.host} redirects to {host}; this is that site's answer",
             *finding.evidence,
@@ -47,25 +51,20 @@ def probe(
 
 def examine(visit: Visit, url: str, fingerprints: Fingerprints | None) -> Finding:
     """The finding for the site that `visit` opens at `url`. FetchError if it gives no reply."""
-    journey = Journey(visit)
-    landing = journey.land(url, visit.open)
-    assert landing  # open() gives a reply or raises
-    detour = visit.detour
-    # A shared server may show its hoster's page on one port, and the site on the other.
-    if not landing.installation and landing.reply.status != 429:
-        second = Journey(visit)
-        with suppress(FetchError):
-            if (other := second.land(url, visit.open_next)) and other.installation:
-                journey, landing, detour = second, other, visit.detour
-
-    notes = [detour, *journey.notes] if detour else journey.notes
+    landing, detour = _land(visit, url)
+    if landing.installation:
+        table = fingerprints or bundled()
+        naming = _name(landing, table)
+        for _ in range(_MAX_ALIASES):
+            if not (main := _under_its_main_name(visit, landing, naming, table)):
+                break
+            landing, naming = main
+        finding, fault = _drupal(landing, naming, table), naming.interruption() or landing.interruption
+    else:
+        finding, fault = _not_seen(landing), landing.interruption
+    notes = [detour, *landing.notes] if detour else landing.notes
     if landing.reply.fault and not landing.reply.location:
         notes.append(f"only part of the page arrived: {landing.reply.fault}")
-    if landing.installation:
-        finding, fault = _drupal(landing, fingerprints or bundled())
-        fault = fault or journey.interruption
-    else:
-        finding, fault = _not_seen(landing, journey.interruption), journey.interruption
     if fault:
         finding.cut_short = fault.reason
         finding.retry_after = max(fault.retry_after, finding.retry_after or 0)
@@ -73,16 +72,59 @@ def examine(visit: Visit, url: str, fingerprints: Fingerprints | None) -> Findin
     return finding
 
 
-def _drupal(landing: Landing, table: Fingerprints) -> tuple[Finding, Interruption | None]:
+def _land(visit: Visit, url: str) -> tuple[Landing, str | None]:
+    """With a note if another address than the listed one answered."""
+    journey = Journey(visit)
+    landing = journey.land(url, visit.open)
+    assert landing  # open() gives a reply or raises
+    detour = visit.detour
+    # A shared server may show its hoster's page on one port, and the site on the other.
+    if not landing.installation and landing.reply.status != 429:
+        second = Journey(visit, known=journey.visited)
+        with suppress(FetchError):
+            if (other := second.land(url, visit.open_next)) and other.installation:
+                return other, visit.detour
+    return landing, detour
+
+
+def _name(landing: Landing, table: Fingerprints) -> Naming:
     assert landing.installation
     naming = Naming(landing.installation, landing.reply, landing.page, table)
     naming.investigate()
+    return naming
+
+
+def _under_its_main_name(
+    visit: Visit, alias: Landing, naming: Naming, table: Fingerprints
+) -> tuple[Landing, Naming] | None:
+    """Where a Drupal redirects to another name of its own, and not to another site: the answer there.
+
+    Both names must give the same version. Unless they differ only by www, they must also serve one file
+    with the same time of change, and the redirect must be permanent.
+    """
+    here, redirect = alias.installation, alias.redirect
+    if not here or not redirect or not (target := redirect.location):
+        return None
+    stamp = here.stamp() if redirect.status in PERMANENT else None
+    if not stamp and site_of(target) != site_of(here.url):
+        return None
+    with suppress(FetchError):
+        main = Journey(visit).land(target, partial(visit.get, target))
+        there = main and main.installation
+        if main and there and (same_place(there.url, here.url) or (stamp and stamp == there.stamp())):
+            other = _name(main, table)
+            return (main, other) if naming.covers(other) else None
+    return None
+
+
+def _drupal(landing: Landing, naming: Naming, table: Fingerprints) -> Finding:
+    assert landing.installation
     finding, leaders = naming.finding(), naming.evidence.leaders
     finding.probed = int(time.time())
     finding.installation = landing.folder or landing.installation.url
     finding.evidence = (*_describe(landing), *finding.evidence)
     finding.sightings = sightings(landing.page, lambda name: bool(table.extensions.get(name, 0) & leaders))
-    return finding, naming.interruption()
+    return finding
 
 
 def _describe(landing: Landing) -> list[str]:
@@ -93,22 +135,21 @@ def _describe(landing: Landing) -> list[str]:
         lines.append("the site is in maintenance mode")
     elif status >= 400:
         lines.append(f"the page has status {status}")
-    if (base := urlsplit(landing.installation.url).path) != "/":
-        lines.append(f"installed under {base}")
+    if landing.installation.folder != "/":
+        lines.append(f"installed under {landing.installation.folder}")
     return lines
 
 
-def _not_seen(landing: Landing, fault: Interruption | None) -> Finding:
+def _not_seen(landing: Landing) -> Finding:
     """The finding where no Drupal was found. It is `not-drupal` only if nothing could have hidden one."""
     reply, page = landing.reply, landing.page
     if page.backdrop:
         return Finding(Outcome.NOT_DRUPAL, evidence=("this is Backdrop CMS, a fork of Drupal 7",))
-    # A sign-on page that fails, or that a wall hides, is reported as that fault or wall.
-    if not (landing.hidden_by and reply.location) and (finding := hidden(reply, page)):
+    if not reply.location and (finding := hidden(reply, page)):
         return finding
     if landing.hidden_by:
         return Finding(Outcome.BLOCKED, error=landing.hidden_by)
-    if fault:
+    if fault := landing.interruption:
         return Finding(Outcome.BLOCKED, error=f"could not ask for Drupal's files: {fault.reason}")
     status = "" if reply.status == 200 else f" (status {reply.status})"
     lines = [f"no sign of Drupal in the page, its headers or the site's files{status}"]

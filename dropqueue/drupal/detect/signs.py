@@ -37,6 +37,7 @@ _VERSIONED = re.compile(
     re.VERBOSE,
 )
 _MAX_ASSETS = 200
+_SHORT_SCRIPT = 1000  # bytes
 _IMPORT = re.compile(rb"""@import (?:url\()?["']?([^"')\s]{1,1000})""")
 
 
@@ -66,6 +67,7 @@ class Page:
     body_classes: frozenset[str] = frozenset()
     title: str = ""
     refresh: str | None = None  # the value of a Refresh header or meta tag
+    navigating_scripts: list[str] = field(default_factory=list)  # short ones that may lead elsewhere
     links_from: str = ""  # the address that its links are relative to
     generator: str | None = None  # other software that claims to have made it
     settings: bytes = b""  # the script that holds Drupal's settings
@@ -189,6 +191,8 @@ class _Reader:
                 span = ("7", "8") if b'"ajaxPageState"' in tag.content else ("6", "8")
                 self.settings(tag.content, match.start(), "Drupal.settings", span)
             page.backdrop |= bool(_BACKDROP.search(tag.content, 0, 200))
+            if len(tag.content) < _SHORT_SCRIPT and b"location" in tag.content:
+                page.navigating_scripts.append(tag.content.decode(errors="replace"))
 
     def settings(self, script: bytes, start: int, name: str, span: Span) -> None:
         self.page.strong[name] = span

@@ -13,6 +13,8 @@ from typing import NamedTuple
 # No real page has more of the tags that are reported, nor a tag with more attributes worth reading.
 MAX_TAGS = 10_000
 _MAX_TAG_BYTES = 4096
+# In characters: walls, sign-on pages and notices of a move have a few paragraphs at most.
+LITTLE_TEXT = 1500
 _MARKER = b"data-drupal-"
 
 # Their content is a script, a quotation or switched off: never the page's own markup.

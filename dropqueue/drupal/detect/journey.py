@@ -1,0 +1,122 @@
+"""Follows a listed address as a browser would. It leaves a host only after finding that it is not Drupal."""
+
+from collections.abc import Callable, Container, Iterable
+from dataclasses import replace
+from functools import partial
+
+from dropqueue.drupal.detect.forwarding import forwards_to
+from dropqueue.drupal.detect.installation import is_installer
+from dropqueue.drupal.detect.landing import Hop, Landing, Search
+from dropqueue.drupal.detect.places import host_of, site_of
+from dropqueue.drupal.detect.sign_on import is_sign_on_address, is_sign_on_page, sign_on_hides
+from dropqueue.drupal.detect.signs import read_page
+from dropqueue.drupal.detect.walls import wall
+from dropqueue.fetch import FetchError, Reply, Visit
+
+# Steps to another host, or by a page's own markup. Redirects within a host have fetch's limit.
+_MAX_STEPS = 10
+_MAX_FORWARDS = 3
+PERMANENT = (301, 308)
+
+
+class Journey:
+    """One walk from an address. It gives up at any of the addresses `known` from an earlier walk."""
+
+    def __init__(self, visit: Visit, known: Container[str] = ()) -> None:
+        self._search = Search(visit)
+        self.visited: set[str] = set()
+        self._visit = visit
+        self._known = known
+        self._hops: list[Hop] = []  # on the current host
+        self._forwards = 0
+        self._left: set[str] = set()  # the earlier sites
+        # The hop that sent us to a sign-on service, and the one that did so if a login is all that follows.
+        self._client: Hop | None = None
+        self._possible_client: Hop | None = None
+
+    def land(self, url: str, request: Callable[..., Reply | None]) -> Landing | None:
+        """`request` opens `url`. None if it has nothing to open, or leads only to what is known."""
+        if landing := self._walk(url, request):
+            landing.notes, landing.interruption = self._search.notes, self._search.interruption
+        return landing
+
+    def _walk(self, url: str, request: Callable[..., Reply | None]) -> Landing | None:
+        for _ in range(_MAX_STEPS):
+            try:
+                reply = request(allow=partial(_stays_on, host_of(url)))
+            except FetchError as error:
+                return self._at_dead_end(url, error)
+            if reply is None:
+                return None
+            self._record((*reply.redirects, reply))
+            target = reply.location or self._forwarded()
+            if not target:
+                return self._arrive()
+            if is_installer(target):
+                return self._search.at_installer(replace(reply, location=target), target)
+            if host_of(target) != host_of(reply.url) and (landing := self._leave_host(target)):
+                return landing
+            if target in self._known:
+                return None
+            url, request = target, partial(self._visit.get, target)
+        return self._at_dead_end(url, FetchError("the site redirects in a loop, or through too many sites"))
+
+    def _record(self, replies: Iterable[Reply]) -> None:
+        for reply in replies:
+            self._hops.append(Hop(reply, read_page(reply)))
+            self.visited.add(reply.url)
+
+    def _forwarded(self) -> str | None:
+        """Where the last page sends a browser, unless it is Drupal's or a firewall's."""
+        last = self._hops[-1]
+        if last.page.is_drupal or self._forwards == _MAX_FORWARDS:
+            return None
+        self._forwards += 1
+        target = forwards_to(*last)
+        return None if target and wall(*last) else target
+
+    def _leave_host(self, target: str) -> Landing | None:
+        """The Drupal on the host that sends us to `target`, if it has one."""
+        hops, self._hops = self._hops, []
+        last = hops[-1]
+        if self._client:
+            # A service that finds nobody signed on may send the visitor straight back.
+            if site_of(target) in self._left:
+                self._client = self._possible_client = None
+            return None
+        other_site = site_of(target) != site_of(last.reply.url)
+        landing = self._search.on_the_way(hops)
+        if other_site and not self._search.passes_paths_on(last) and site_of(target) not in self._left:
+            if is_sign_on_address(target):
+                self._client = last
+            elif last.reply.status not in PERMANENT:
+                self._possible_client = last
+        if landing:
+            self._search.notes.append(f"the site sends its visitors to {host_of(target)}")
+            landing.redirect = last.reply if last.reply.location and not self._client else None
+        self._left.add(site_of(last.reply.url))
+        return landing
+
+    def _arrive(self) -> Landing:
+        last = self._hops[-1]
+        client = self._client
+        if not client and self._possible_client and is_sign_on_page(*last):
+            client = self._possible_client
+        if client:
+            return Landing(*client, hidden_by=sign_on_hides(last.reply.url))
+        return self._search.at_the_end(self._hops)
+
+    def _at_dead_end(self, url: str, error: FetchError) -> Landing:
+        """The answer where the way cannot be followed from `url`. Raises `error` if there is none."""
+        if self._client:
+            return Landing(*self._client, hidden_by=f"{sign_on_hides(url)} ({error})")
+        self._record(error.redirects)
+        landing = self._search.on_the_way(self._hops) if self._hops else None
+        if not landing:
+            raise error
+        self._search.notes.append(f"where the site sends its visitors: {error}")
+        return landing
+
+
+def _stays_on(host: str, url: str) -> bool:
+    return host_of(url) == host and not is_installer(url)
