@@ -23,6 +23,8 @@ PREFIX = "dropqueue:"
 LUA = Path(__file__).with_name("lua")
 # Redis 6.2 wraps the error of a command inside a script, so the code may stand anywhere in the reply.
 _TRANSIENT = re.compile(r"\b(BUSY|MASTERDOWN|MISCONF|NOREPLICAS|READONLY|UNBLOCKED)\b")
+# No amount of waiting mends a certificate that is refused, or a certificate or key file that cannot be read.
+_BAD_CERTIFICATE = re.compile("CERTIFICATE|UNKNOWN_CA|X509|PEM lib|No such file|Permission denied")
 
 T = TypeVar("T")
 
@@ -118,9 +120,7 @@ class Connection:
         except redis.AuthenticationError:
             raise DropqueueError(f"Redis at {self.address} refused the password, or wants one") from None
         except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
-            # No amount of waiting mends a bad certificate, or a certificate file that is missing.
-            lasting = self._tls and re.search("CERTIFICATE|UNKNOWN_CA|No such file", str(error))
-            kind = DropqueueError if lasting else RedisAway
+            kind = DropqueueError if self._tls and _BAD_CERTIFICATE.search(str(error)) else RedisAway
             raise kind(f"cannot reach Redis at {self.address}: {error}") from None
         except ValueError as error:  # such as an option of the URL that is out of range
             raise DropqueueError(f"cannot send to Redis at {self.address}: {error}") from None

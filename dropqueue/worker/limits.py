@@ -9,18 +9,11 @@ _FILES_A_JOB = 3  # a probe's connections, or the pipes of a script that is star
 _OTHER_FILES = 24
 
 
-def raise_open_file_limit() -> int:
-    """200 probes would meet macOS's default of 256. Returns the limit that now holds."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-    if 0 < soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    return max(soft, wanted)
-
-
 def fit_concurrency(wanted: int) -> int:
     """Raise the limit on open files, and return how many of `wanted` jobs can run at once within it."""
-    files = raise_open_file_limit()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = max(soft, 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))  # 200 probes would meet macOS's default of 256
     fitting = max(1, (files - _OTHER_FILES) // _FILES_A_JOB)
     if fitting < wanted:
         log.warning(f"The system allows {files:,} open files, so running {count(fitting, 'job')} at once")

@@ -1,14 +1,18 @@
 """The connection to Redis: shared by threads, through a failover, and over TLS."""
 
+import shutil
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
+import redis
 
 from dropqueue import DropqueueError, Queue
 from dropqueue.queue.connection import RedisAway
-from tests.support.helpers import until
-from tests.support.local_redis import free_port
+from tests.support.helpers import run, until
+from tests.support.local_redis import LocalRedis, free_port
+from tests.support.needs import need
 
 
 def test_any_number_of_threads_may_share_a_queue_while_redis_pauses(queue, redis_server):
@@ -33,15 +37,59 @@ def test_a_failover_is_an_outage_and_is_followed_by_a_new_connection(queue, redi
     assert queue.redis.command("CLIENT", "ID") != first
 
 
-def test_certificates_are_checked_alike_on_every_python():
-    link = Queue("rediss://127.0.0.1").redis.client.connection_pool.make_connection()
-    assert (link.ssl_exclude_verify_flags, link.cert_reqs) == ([ssl.VERIFY_X509_STRICT], ssl.CERT_REQUIRED)
+@pytest.fixture
+def tls_url(tmp_path):
+    """Its certificate is from a bare authority, as `openssl req -x509` makes one, with no key usage."""
+
+    def openssl(arguments):
+        run("openssl", *arguments.split(), cwd=tmp_path)
+
+    need(shutil.which("openssl"), "openssl")
+    new_key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    openssl(f"req -x509 {new_key} -subj /CN=authority -keyout ca.key -out ca.pem")
+    openssl(f"req {new_key} -subj /CN=redis -keyout redis.key -out redis.csr")
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1")
+    openssl("x509 -req -in redis.csr -CA ca.pem -CAkey ca.key -set_serial 1 -extfile names -out redis.pem")
+    port = free_port()
+    options = ["--tls-port", str(port), "--tls-auth-clients", "no", "--requirepass", "s3/cret"]
+    options += ["--tls-cert-file", f"{tmp_path}/redis.pem", "--tls-key-file", f"{tmp_path}/redis.key"]
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(LocalRedis(tmp_path, *options))
+        except ChildProcessError:
+            need(False, "a Redis that was built with TLS")
+        yield f"rediss://:s3%2Fcret@127.0.0.1:{port}/0"
 
 
-def test_a_missing_certificate_file_is_an_error_and_not_an_outage(redis_server):
-    with pytest.raises(DropqueueError, match="No such file") as error:
-        Queue(f"rediss://127.0.0.1:{redis_server.port}?ssl_ca_certs=/missing.pem").counts()
-    assert not isinstance(error.value, RedisAway)
+def test_a_private_authority_is_accepted_under_the_strict_check_of_python_3_13(
+    tls_url, tmp_path, monkeypatch
+):
+    def strict_context(create=ssl.create_default_context):
+        context = create()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    url = f"{tls_url}?ssl_ca_certs={tmp_path}/ca.pem"
+    with pytest.raises(redis.ConnectionError, match="CERTIFICATE_VERIFY_FAILED"):
+        redis.Redis.from_url(url).ping()
+    assert Queue(url).add(["a"]) == 1
+    with pytest.raises(DropqueueError, match="refused the password"):
+        Queue(url.replace("s3", "wrong")).counts()
+
+
+def test_a_bad_certificate_or_file_is_an_error_and_not_an_outage(tls_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for options in (
+        "",
+        "ssl_ca_certs=missing.pem",
+        "ssl_ca_certs=names",
+        "ssl_ca_certs=ca.pem&ssl_certfile=names",
+        "ssl_ca_certs=ca.pem&ssl_certfile=redis.pem&ssl_keyfile=ca.key",
+    ):
+        with pytest.raises(DropqueueError, match="cannot reach Redis") as error:
+            Queue(f"{tls_url}?{options}").counts()
+        assert not isinstance(error.value, RedisAway) and "cret" not in str(error.value)
 
 
 @pytest.mark.parametrize("name", ["tasks", "1", "a:b"])

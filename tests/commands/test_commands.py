@@ -7,6 +7,8 @@ from dropqueue import Probe, Worker
 from tests.support.helpers import DROPQUEUE, dropqueue, json_lines, report, until
 from tests.support.local_redis import free_port
 
+pytestmark = pytest.mark.slow  # each starts one process or more
+
 
 @pytest.mark.parametrize(
     ("arguments", "env", "cause"),
@@ -73,7 +75,6 @@ def test_a_csv_report_serves_as_the_next_list(queue, sites, tmp_path):
     assert [entry.job for entry in queue.entries()] == jobs
 
 
-@pytest.mark.slow
 def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
     down = True
     with serve(lambda request: Response(502, b"") if down else None) as sites:
@@ -90,7 +91,6 @@ def test_passing_faults_are_retried_and_retry_shows_the_new_answer(queue):
     dropqueue("report", "--fail-on", "insecure", status=1)
 
 
-@pytest.mark.slow
 def test_batches_are_listed_exported_compared_and_dropped(queue, tmp_path):
     def site(request):
         return Response(302, b"", {"Location": f"/drupal-{version}/"}) if request.path == "/" else None
@@ -114,7 +114,6 @@ def test_batches_are_listed_exported_compared_and_dropped(queue, tmp_path):
     )
 
 
-@pytest.mark.slow
 def test_status_shows_the_workers_and_can_wait_for_the_end(queue, spawn, start_worker):
     queue.add(["0.2", "0.3"])
     assert "no workers" in dropqueue("status").stdout

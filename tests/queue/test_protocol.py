@@ -1,14 +1,9 @@
-from contextlib import ExitStack
-
 import pytest
-import trustme
 
 from dropqueue import DropqueueError, Queue
 from dropqueue.queue.claims import Finish
 from tests.queue.moves import sweep_as_if_all_died
 from tests.support.helpers import LossyProxy
-from tests.support.local_redis import LocalRedis, free_port
-from tests.support.needs import need
 
 
 def done(job, answer=b"1", **more):
@@ -169,26 +164,6 @@ def test_data_of_an_unknown_format_is_refused_untouched(queue, redis_server):
         with pytest.raises(DropqueueError, match="format 99"):
             call()
     assert {key: client.dump(key) for key in client.keys("*")} == before
-
-
-def test_a_password_and_tls_work_through_the_url(tmp_path):
-    authority, port = trustme.CA(), free_port()
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    pem = str(tmp_path / "server.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-    tls = ["--tls-port", str(port), "--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"]
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(LocalRedis(tmp_path, "--requirepass", "s3/cret", *tls))
-        except ChildProcessError:
-            need(False, "a Redis that was built with TLS")
-        url = f"rediss://:s3%2Fcret@127.0.0.1:{port}/0"
-        assert Queue(f"{url}?ssl_ca_certs={tmp_path}/ca.pem").add(["a"]) == 1
-        with pytest.raises(DropqueueError, match="certificate") as untrusted:
-            Queue(url).counts()
-        with pytest.raises(DropqueueError, match="refused the password") as wrong:
-            Queue(f"rediss://:wr0ngcret@127.0.0.1:{port}/0?ssl_ca_certs={tmp_path}/ca.pem").counts()
-    assert "cret" not in f"{untrusted.value} {wrong.value}"
 
 
 @pytest.mark.parametrize(

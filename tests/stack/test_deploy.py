@@ -44,6 +44,7 @@ def swarm(images):
     docker("volume", "rm", f"{name}_data", status=None)
 
 
+@pytest.mark.slow
 def test_a_swarm_runs_a_batch_through_scaling_and_a_replaced_monitor(swarm, images, tmp_path):
     def running(service):
         return docker(

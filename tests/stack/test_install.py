@@ -9,6 +9,8 @@ import pytest
 from tests.support.helpers import ROOT, json_lines, run
 from tests.support.needs import need
 
+pytestmark = pytest.mark.slow
+
 # CI lists one interpreter for each supported version, split by colons.
 PYTHONS = os.environ.get("TEST_PYTHONS", sys.executable).split(":")
 

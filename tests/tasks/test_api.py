@@ -8,6 +8,8 @@ import requests
 from tests.support.docker import PYTHON_IMAGE
 from tests.support.helpers import until
 
+pytestmark = pytest.mark.slow
+
 WAIT = ["sh", "-c", "trap exit TERM; sleep 600 & wait"]
 UNKNOWN = str(uuid.uuid4())
 

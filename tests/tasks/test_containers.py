@@ -13,6 +13,8 @@ from tests.support.docker import PYTHON_IMAGE, docker
 from tests.support.helpers import ROOT, dropqueue, json_lines, run, until
 from tests.support.local_redis import free_port
 
+pytestmark = pytest.mark.slow
+
 WAIT = ["sh", "-c", "trap exit TERM; echo up; sleep 600 & wait"]
 SERVE = ["sh", "-c", "trap exit TERM; python3 -m http.server 8000 & wait"]
 
