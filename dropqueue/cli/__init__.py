@@ -30,6 +30,10 @@ def run(command: click.Command) -> NoReturn:
         message = error.format_message()
     except (DropqueueError, OSError) as error:
         message = str(error)
+    except RuntimeError as error:
+        if "new thread" not in str(error):
+            raise
+        message = "the system lets this process start no more threads"
     click.echo(f"{Path(sys.argv[0]).name}: {printable(message)}", err=True)
     sys.exit(2)
 

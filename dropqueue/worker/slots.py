@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Iterable
 from queue import SimpleQueue
 
-from dropqueue.errors import DropqueueError
 from dropqueue.log import brief, log
 from dropqueue.queue.claims import Finish
 from dropqueue.queue.jobs import job_fault
@@ -114,7 +113,7 @@ class Slots:
             with self._lock:
                 self._threads -= 1
             if not self._threads:
-                raise DropqueueError("the system lets this worker start no more threads") from None
+                raise
             self.shrink(max(1, self._threads // 2))  # jobs need threads and processes of their own
             log.warning(f"The system allows no more threads, so running {count(self.size, 'job')} at once")
 

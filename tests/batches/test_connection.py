@@ -61,9 +61,7 @@ def tls_url(tmp_path):
         yield f"rediss://:s3%2Fcret@127.0.0.1:{port}/0"
 
 
-def test_a_private_authority_is_accepted_under_the_strict_check_of_python_3_13(
-    tls_url, tmp_path, monkeypatch
-):
+def test_a_private_authority_is_accepted_on_python_3_13_too(tls_url, tmp_path, monkeypatch):
     def strict_context(create=ssl.create_default_context):
         context = create()
         context.verify_flags |= ssl.VERIFY_X509_STRICT

@@ -10,7 +10,7 @@ import pytest
 
 from dropqueue import DropqueueError, Worker
 from dropqueue.log import LogStream
-from tests.support.helpers import DROPQUEUE, ROOT, until
+from tests.support.helpers import DROPQUEUE, ROOT, run, until
 from tests.support.local_redis import LocalRedis
 
 
@@ -130,11 +130,16 @@ def test_a_worker_that_is_refused_threads_runs_fewer_jobs_at_once(queue, monkeyp
     assert {entry.state for entry in queue.entries()} == {"Completed"}
 
 
-def test_a_worker_that_is_refused_any_thread_says_so_and_gives_its_jobs_back(queue, monkeypatch):
-    limit_threads(monkeypatch, 0)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command", ["worker/worker.py", "worker/worker.py --script true", "monitor/monitor.py --web-port 0"]
+)
+def test_a_process_that_is_refused_any_thread_says_so_in_a_line_and_keeps_no_job(queue, tmp_path, command):
+    # No system has room for a stack of this size.
+    (tmp_path / "sitecustomize.py").write_text("import threading; threading.stack_size(1 << 60)")
     queue.add(["a"])
-    with pytest.raises(DropqueueError, match="threads"):
-        Worker(queue, len).run()
+    log = run(sys.executable, *command.split(), cwd=ROOT, env={"PYTHONPATH": str(tmp_path)}, status=2).stderr
+    assert "Traceback" not in log and "thread" in log.splitlines()[-1]
     assert queue.counts() == (1, 0, 0)
 
 

@@ -49,7 +49,7 @@ def test_bad_jobs_from_other_programs_fail_and_reach_done_unchanged(queue, redis
 def test_a_worker_claims_no_more_than_it_can_start(queue):
     release = threading.Event()
     queue.add(map(str, range(20)))
-    with working(Worker(queue, lambda job: release.wait(), concurrency=3)):
+    with working(Worker(queue, lambda job: release.wait(), concurrency=3, lease=0.4)):
         until(lambda: [entry.state for entry in queue.entries()][:3] == ["Running"] * 3)
         assert queue.counts() == (17, 3, 0)
         release.set()
