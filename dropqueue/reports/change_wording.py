@@ -13,11 +13,11 @@ from dropqueue.reports.totals import AT_RISK, RANK, Standing
 
 _Row = TypeVar("_Row", bound=ChangeRow)
 
-_MOST_DESCRIBED, _MOST_STANDING = 10, 3
+_MOST_DESCRIBED, _GRAVEST_FEW = 10, 3
 _ORDER = {change: position for position, change in enumerate(Change)}
 _WORDS = {change: change.replace("-", " ").replace("drupal", "Drupal") for change in Change} | {
-    Change.GAINED_ADVISORY: "with a new advisory",
-    Change.LOST_ADVISORY: "with an advisory fewer",
+    Change.GAINED_ADVISORY: "gained an advisory",
+    Change.LOST_ADVISORY: "lost an advisory",
     Change.NO_LONGER_INSECURE: "fixed",
     Change.MODULES_NOT_CHECKED: "no longer checked for modules",
 }
@@ -97,20 +97,22 @@ def advisory_news(row: ChangeRow) -> dict[str, list[str]]:
     return {words: names for words, names in news.items() if names}
 
 
-def advisories_to_name(row: ChangeRow, data: ReleaseData) -> Iterator[tuple[str, list[Advisory], int]]:
+def advisories_to_name(
+    row: ChangeRow, data: ReleaseData, brief: bool = False
+) -> Iterator[tuple[str, list[Advisory], int]]:
     """For each kind in `advisory_news`: its words, its advisories by risk, and how many more there are.
 
-    Those that changed are all named. Of those that a site merely has, the gravest few say enough.
+    Of those that a site merely has, the gravest few say enough. With `brief`, so it is for those it lost.
     """
     for words, ids in advisory_news(row).items():
         found = wording.gravest_first(ids, data)
-        shown = _MOST_STANDING if words in ("has", "may have") else len(found)
+        shown = len(found) if "gained" in words or (words == "lost" and not brief) else _GRAVEST_FEW
         yield words, found[:shown], len(found[shown:])
 
 
-def advisory_phrases(row: ChangeRow, data: ReleaseData) -> Iterator[str]:
+def advisory_phrases(row: ChangeRow, data: ReleaseData, brief: bool = False) -> Iterator[str]:
     """For example "gained SA-CORE-2018-002 (highly critical)"."""
-    for words, found, more in advisories_to_name(row, data):
+    for words, found, more in advisories_to_name(row, data, brief):
         # The risk of an advisory that no longer applies would only distract.
         names = (
             one.id if words == "lost" else f"{one.id} ({one.risk or wording.UNKNOWN_RISK})" for one in found

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from dropqueue.drupal.finding import Outcome
-from dropqueue.drupal.judge.statuses import Risk, Status
+from dropqueue.drupal.judge.statuses import Doubt, Risk, Status
 from dropqueue.drupal.versions import version_key
 from dropqueue.reports import wording
 from dropqueue.reports.change_names import Change
@@ -55,7 +55,7 @@ def may_be_insecure(row: Row) -> bool:
 
 def addresses(site: Site) -> list[str]:
     """The addresses under which the list has a site, the main one first."""
-    return list(dict.fromkeys(listed_address(row["job"]) for row in site.rows))
+    return list({listed_address(row["job"]): None for row in site.rows})
 
 
 def pairs(old: Sequence[Site], new: Sequence[Site]) -> Iterator[tuple[Site | None, Site | None]]:
@@ -73,7 +73,8 @@ def pairs(old: Sequence[Site], new: Sequence[Site]) -> Iterator[tuple[Site | Non
         if (before := old_named.get(name)) is None:
             yield None, site
             continue
-        joined.update((other, (before, site, address)) for other, address in shared.items() if other != name)
+        for other in shared.keys() - {name}:
+            joined[other] = before, site, shared[other]
         # A site that goes dark falls apart into its aliases, and is still only one that went dark.
         first = became.setdefault(name, site)
         if first is site or has_answer(first.row) or has_answer(site.row):
@@ -104,8 +105,11 @@ def change_row(old: Site | None, new: Site | None) -> ChangeRow:
     before, after = old.row if old else None, new.row if new else None
     gained, lost = _advisory_changes(before, after) if before and after else ([], [])
     column = owner_column(site.row["columns"])
+    found, notes = changes(before, after), wording.notes(after) if after else []
+    if Change.NO_LONGER_INSECURE in found and not site.row["modules_checked"]:
+        notes.append("core only")
     return {
-        "changes": changes(before, after),
+        "changes": found,
         "job": site.row["job"],
         "site": site.name,
         "aliases": site.aliases,
@@ -124,7 +128,7 @@ def change_row(old: Site | None, new: Site | None) -> ChangeRow:
         "accepted_until": site.row["accepted_until"],
         "redirected_to": after["redirected_to"] if after else None,
         "error": after["error"] if after else None,
-        "notes": wording.notes(after) if after else [],
+        "notes": notes,
         "columns": site.row["columns"],
     }
 
@@ -173,6 +177,8 @@ def _changes_of_answer(old: Row, new: Row) -> Iterator[Change]:
             yield Change.NO_LONGER_INSECURE
         if old["modules_checked"] and not new["modules_checked"]:
             yield Change.MODULES_NOT_CHECKED
+        if old["version"] and old["version"] == new["version"]:
+            return
         if _precedes(old, new):
             yield Change.UPGRADED
         elif _precedes(new, old):
@@ -208,9 +214,23 @@ def _advisory_changes(old: Row, new: Row) -> tuple[list[str], list[str]]:
 
 
 def _out_of_sight(old: Row, new: Row) -> set[str]:
-    """The advisories of modules that the new answer does not cover, as it has no inventory."""
-    projects = () if new["modules_checked"] else old["projects"]
-    return {name for project in projects for name in advisories_of(project)}
+    """The old advisories that the new answer may lack only because it knows less."""
+    if Doubt.OLD_DATA in new["doubts"] and _data_time(new) < _data_time(old):
+        return set(advisories_of(old))
+    if not new["modules_checked"]:
+        unseen = old["projects"]
+    elif Doubt.OLD_MODULE_DATA in new["doubts"]:
+        versions = {project["name"]: project["version"] for project in new["projects"]}
+        unseen = [
+            project for project in old["projects"] if versions.get(project["name"]) == project["version"]
+        ]
+    else:
+        unseen = []
+    return {name for project in unseen for name in advisories_of(project)}
+
+
+def _data_time(row: Row) -> str:
+    return row["data_checked"] or row["data_date"]
 
 
 def _leads_elsewhere(old: Row, new: Row) -> bool:

@@ -3,8 +3,11 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import msgspec
 
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import Doubt
@@ -13,6 +16,7 @@ from dropqueue.queue.status import Entry
 from dropqueue.reports import change_wording, wording
 from dropqueue.reports.change_formats import checked_format, write_page, write_records, write_table_rows
 from dropqueue.reports.change_names import Change
+from dropqueue.reports.change_wording import minute
 from dropqueue.reports.changes import ChangeRow, change_row, changes, has_answer, pairs
 from dropqueue.reports.destination import destination
 from dropqueue.reports.formats.terminal import BOLD, Terminal, one_line
@@ -37,6 +41,9 @@ _KEYS = [
 ]
 # A gate on these alone says nothing about versions, so it needs no fresh release data.
 _OF_THE_LIST = {Change.GONE_DARK, Change.BACK, Change.NOT_CHECKED, Change.ADDED, Change.REMOVED}
+_OWN_KEYS = ("job", "site", "url", "id", "finished", "columns", "finding")
+_SHARED_KEYS = sorted(Row.__required_keys__.difference(_OWN_KEYS, ["evidence", "tries", "format"]))
+_own_values, _shared_values = itemgetter(*_OWN_KEYS), itemgetter(*_SHARED_KEYS)
 
 
 def end_of(batch: Sequence[Entry]) -> float:
@@ -64,7 +71,7 @@ class Diff:
 
     @classmethod
     def between(cls, old_rows: Iterable[Row], new_rows: Iterable[Row]) -> "Diff":
-        old, new = sites(map(_slim, old_rows)), sites(map(_slim, new_rows))
+        old, new = sites(_slimmed(old_rows)), sites(_slimmed(new_rows))
         if not old or not new:
             raise DropqueueError(f"the {'new' if old else 'old'} report has no probed sites to compare")
         paired = list(pairs(old, new))
@@ -98,9 +105,9 @@ class Diff:
     def headline(self) -> str:
         return f"{len(self.changed):,} of {count(self.compared, 'site')} changed"
 
-    def basis(self) -> str:
-        """When each side's release data was checked, and its newest advisory."""
-        return f"Release data before: {_data_of(self.old[0].row)}. After: {_data_of(self.new[0].row)}."
+    def basis(self) -> list[str]:
+        """When each side was probed, when its release data was checked, and its newest advisory."""
+        return [f"Before: {_stood(self.old)}.", f"After: {_stood(self.new)}."]
 
     def write(self, data: ReleaseData, format: str | None = None, path: Path | None = None) -> None:
         """`data` gives only the titles and risks of advisories."""
@@ -127,19 +134,28 @@ class Diff:
         for advisory in change_wording.new_advisories(self.changed, data):
             terminal.paragraph(one_line(wording.advisory(advisory.id, data)))
         terminal.tally(self.headline(), [(title, len(found)) for title, found in sections.items()])
-        for line in filter(None, (self.basis(), self.doubt())):
+        for line in filter(None, (*self.basis(), self.doubt())):
             terminal.paragraph(one_line(line))
 
 
-def _slim(row: Row) -> Row:
-    """The row without the bulk that no change depends on, since both sides are held in memory."""
-    row["finding"] = {"installation": installation(row)}
-    row["inventory"] = row["inventory"] and {}
-    row["evidence"], row["projects"] = [], list(filter(advisories_of, row["projects"]))
-    return row
+def _slimmed(whole: Iterable[Row]) -> Iterator[Row]:
+    """The rows in a third of the memory, since both sides are held at once.
+
+    They lack the bulk that no change depends on, and those with the same verdict share its values.
+    """
+    verdicts: dict[bytes, Any] = {}
+    for row in whole:
+        row["finding"], row["inventory"] = {"installation": installation(row)}, row["inventory"] and {}
+        if row["projects"] and Doubt.OLD_MODULE_DATA not in row["doubts"]:  # old data compares all versions
+            row["projects"] = list(filter(advisories_of, row["projects"]))
+        values = _shared_values(row)
+        if (key := msgspec.json.encode(values)) not in verdicts:
+            verdicts[key] = dict(zip(_SHARED_KEYS, values, strict=True))
+        yield verdicts[key] | dict(zip(_OWN_KEYS, _own_values(row), strict=True))
 
 
-def _data_of(row: Row) -> str:
-    checked = row["data_checked"]
-    when = f"checked {change_wording.minute(checked)}" if checked else f"of {row['data_date']}"
-    return f"{when}, newest advisory {row['newest_advisory']}" if row["newest_advisory"] else when
+def _stood(side: Sequence[Site]) -> str:
+    row, probed = side[0].row, max(site.row["finished"] or "" for site in side)
+    checked = f"checked {minute(row['data_checked'])}" if row["data_checked"] else f"of {row['data_date']}"
+    newest = row["newest_advisory"] and f"newest advisory {row['newest_advisory']}"
+    return ", ".join(filter(None, [probed and f"probed {minute(probed)}", f"release data {checked}", newest]))

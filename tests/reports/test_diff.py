@@ -137,6 +137,22 @@ def test_a_patched_module_is_a_fix_and_a_dropped_inventory_is_not():
     assert change(old, at("11.4.5")) == ["modules-not-checked"]
 
 
+def test_old_data_that_lacks_an_advisory_fixes_nothing():
+    def webform(version):
+        return [at("11.4.5", inventory=inventory("11.4.5", webform=version))]
+
+    assert not Diff.between(rows([at("11.4.4")], LATER), rows([at("11.4.4")], STALE)).changed
+    knew_more = release_data(STALE.date, Advisory("SA-CONTRIB-2030-001", "webform", (Range("0", "7.0.0"),)))
+    assert not Diff.between(rows(webform("6.3.1"), knew_more), rows(webform("6.3.1"), STALE)).changed
+    [patched] = Diff.between(rows(webform("6.0.4"), STALE), rows(webform("6.3.1"), STALE)).changed
+    assert patched["lost_advisories"] == [WEBFORM]
+
+
+def test_fresh_data_that_lacks_an_advisory_has_withdrawn_it():
+    [row] = Diff.between(rows([at("11.4.4")], LATER), rows([at("11.4.4")], DATA)).changed
+    assert row["lost_advisories"] == [NEWS]
+
+
 @pytest.mark.parametrize("job", ["Example.ORG", "https://www.example.org/", "http://u:p@example.org:80"])
 def test_a_site_is_matched_however_it_was_typed(job):
     assert [found[1:] for found in changed([drupal("example.org", "7.56")], [drupal(job, "7.99")])] == [
@@ -227,7 +243,7 @@ def test_the_table_lists_each_site_once_with_both_answers_and_the_ids(capsys):
         "Fixed (1)",
         "b  7.56 insecure -> 11.4.5 current",
         f"    lost {GRAVE}",
-        "    upgraded",
+        "    upgraded; core only",
         "",
         f"{MILD}, less critical (Access bypass)",
         "3 of 3 sites changed: 1 newly insecure, 1 gone dark, 1 fixed",
