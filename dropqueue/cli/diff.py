@@ -1,5 +1,6 @@
 """`diff`."""
 
+import gc
 import time
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ def diff(
     from dropqueue.reports.diff import Diff, end_of, rows_as_they_stood
     from dropqueue.reports.formats.saved import read_rows
 
+    gc.disable()  # both sides are kept to the end, and searching them for cycles would double the time
     gate = _gate(fail_on)
     refuse_to_overwrite(output, old, new)
     checked_format(format, output)

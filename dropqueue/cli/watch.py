@@ -88,7 +88,7 @@ def watch(
         raise DropqueueError("watch runs only the probe, not --script or --function")
     if "-" in source.file and not (once or dry_run):
         raise DropqueueError("each round reads the list again, so it cannot be standard input")
-    urls = [*notify, notify_file.read_text("utf-8-sig")] if notify_file else notify
+    urls = [*notify, notify_file.read_text("utf-8-sig", "replace")] if notify_file else notify
     audience = Audience.of(urls, notify_column, dry_run)
     given = (
         click.get_current_context().get_parameter_source("redis_url") != click.core.ParameterSource.DEFAULT
@@ -105,8 +105,16 @@ def watch(
             if stack
             else partial(scan, data_dir=releases.folder, **scan_settings(work))
         )
-        store = releases.store(stack)
-        watcher = Watcher(history, source.read, probe, store, audience, every, None if dry_run else stack)
+        watcher = Watcher(
+            history,
+            source.read,
+            probe,
+            releases.store(stack),
+            audience,
+            every,
+            stack=None if dry_run else stack,
+            list_name=" ".join(str(Path(name).absolute()) for name in source.file),
+        )
         if once or dry_run:
             watcher.look()
         else:
@@ -144,4 +152,4 @@ def history(
             if totals:
                 write_totals(found, format, out)
             else:
-                write_history(found, site, format, everything, releases.store().current(), out)
+                write_history(found, site, format, everything, out)

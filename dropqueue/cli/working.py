@@ -14,6 +14,7 @@ from dropqueue.cli.options import FILE, Lines, Seconds, Settings, option, togeth
 from dropqueue.cli.releases import ReleaseSource
 from dropqueue.log import log, log_to_stderr
 from dropqueue.queue.lists import BaseQueue
+from dropqueue.watch import QUEUE_NAME
 from dropqueue.worker import Function, Script, Worker
 from dropqueue.worker.limits import fit_concurrency
 from dropqueue.worker.loading import load_function, offers_run, takes_settings, users_runner
@@ -107,7 +108,7 @@ def job_worker(options: Mapping[str, Any], script: Path | None = None) -> Worker
     """A worker for the three lists. If it runs the probe, it also serves the queue of `dropqueue watch`."""
     queue = connect(options)
     runner = Work.of(options).runner(ReleaseSource.of(options), queue, script)
-    also = [Queue(*login(options), name="watch")] if runner.kind == "probe" else []
+    also = [Queue(*login(options), name=QUEUE_NAME)] if runner.kind == "probe" else []
     return process_worker(options, runner, queue, *also)
 
 

@@ -13,7 +13,7 @@ from dropqueue.reports import change_wording, wording
 from dropqueue.reports.change_formats import write_page
 from dropqueue.reports.totals import RANK
 from dropqueue.text import count, printable
-from dropqueue.watch.records import HistoryRow
+from dropqueue.watch.stored import HistoryRow
 
 TEMPLATES = Path(__file__).with_name("templates")
 _MOST_SITES = 2500  # mail servers refuse messages of many megabytes
@@ -29,17 +29,17 @@ _TO_FULL_WIDTH = 0xFEE0
 
 @dataclass
 class Digest:
-    """What one destination is told after one look."""
+    """What one recipient is told after one look."""
 
     data: ReleaseData
     time: str
     release_data: str
+    totals: Mapping[str, int] = field(default_factory=dict)  # of the whole estate, so not for an owner
     changes: Sequence[HistoryRow] = ()
     # Sites as they are now, for a reader who has not heard of them before.
     introduced: Sequence[HistoryRow] = ()
     went_blind: Sequence[str] = ()
     sees_again: Sequence[str] = ()
-    totals: Mapping[str, int] = field(default_factory=dict)  # of the whole estate, so not for an owner
     is_summary: bool = False
 
     def __bool__(self) -> bool:
@@ -109,8 +109,9 @@ class Digest:
             yield ""
 
     def _facts(self, row: HistoryRow) -> str:
-        facts = [change_wording.before_and_after(row, "→"), *change_wording.advisory_phrases(row, self.data)]
-        return "; ".join(filter(None, [*facts, row["action"], *self.notes(row)]))
+        sides = change_wording.before_and_after(row, "→")
+        advisories = change_wording.advisory_phrases(row, self.data, brief=True)
+        return "; ".join(filter(None, [sides, *advisories, row["action"], *self.notes(row)]))
 
 
 def tally(totals: Mapping[str, int]) -> str:

@@ -12,7 +12,7 @@ import msgspec
 
 from dropqueue.errors import DropqueueError
 from dropqueue.reports.formats.saved import load_row
-from dropqueue.watch.records import Day, HistoryRow, Progress, SiteNow, Told, Update, Watched
+from dropqueue.watch.stored import Bulletin, Day, HistoryRow, SiteNow, Told, Watched, WatcherState
 
 FORMAT = 1
 FILE_NAME = "history.sqlite"
@@ -20,18 +20,19 @@ FILE_NAME = "history.sqlite"
 _SCHEMA = f"""
     BEGIN;
     -- The state after the latest look, which the next one starts from.
-    CREATE TABLE progress (only INTEGER PRIMARY KEY CHECK (only = 1), json TEXT);
+    CREATE TABLE state (only INTEGER PRIMARY KEY CHECK (only = 1), json TEXT);
     CREATE TABLE jobs (json TEXT);
     CREATE TABLE sites (json TEXT);
-    -- The record. An update is a look at which there was something to tell.
-    CREATE TABLE updates (id INTEGER PRIMARY KEY, json TEXT);
+    CREATE TABLE release_data (only INTEGER PRIMARY KEY CHECK (only = 1), json BLOB);
+    -- The record. A bulletin is a look at which there was something to tell.
+    CREATE TABLE bulletins (id INTEGER PRIMARY KEY, json TEXT);
     CREATE TABLE changes (
-        id INTEGER PRIMARY KEY, update_id INTEGER, addresses TEXT, days_to_patch INTEGER, json TEXT
+        id INTEGER PRIMARY KEY, bulletin_id INTEGER, addresses TEXT, days_to_patch INTEGER, json TEXT
     );
-    CREATE INDEX changes_by_update ON changes (update_id, addresses, days_to_patch);
+    CREATE INDEX changes_by_bulletin ON changes (bulletin_id, addresses, days_to_patch);
     CREATE TABLE days (date TEXT PRIMARY KEY, json TEXT);
-    -- How far each destination has been told. Later updates are its outbox.
-    CREATE TABLE told (destination TEXT PRIMARY KEY, json TEXT);
+    -- How far each recipient has been told. Later bulletins are its outbox.
+    CREATE TABLE told (recipient TEXT PRIMARY KEY, json TEXT);
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
@@ -46,7 +47,11 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, msgspec.MsgspecError) as error:
-        raise DropqueueError(f"cannot use the history in {path}: {error}") from None
+        advice = "; restore it from a backup, or move it away to start afresh"
+        passing = isinstance(error, sqlite3.OperationalError)  # such as a full disk, unlike damage
+        raise DropqueueError(
+            f"cannot use the history in {path}: {error}{'' if passing else advice}"
+        ) from None
 
 
 def _is_empty(database: sqlite3.Connection, path: Path) -> bool:
@@ -96,7 +101,7 @@ class History:
         with _explained(path), closing(sqlite3.connect(path, timeout=60)) as database:
             database.execute("BEGIN")
             history = cls(database)
-            yield None if _is_empty(database, path) or history.progress() is None else history
+            yield None if _is_empty(database, path) or history.state() is None else history
 
     def copy_to(self, folder: Path) -> None:
         with closing(sqlite3.connect(folder / FILE_NAME)) as copy:
@@ -106,11 +111,11 @@ class History:
         """A context whose writes are all kept or, after an error or a kill, all undone."""
         return self._database
 
-    def progress(self) -> Progress | None:
-        return next(self._read(Progress, "progress"), None)
+    def state(self) -> WatcherState | None:
+        return next(self._read(WatcherState, "state"), None)
 
-    def set_progress(self, progress: Progress) -> None:
-        self._database.execute("REPLACE INTO progress VALUES (1, ?)", [_json(progress)])
+    def set_state(self, state: WatcherState) -> None:
+        self._database.execute("REPLACE INTO state VALUES (1, ?)", [_json(state)])
 
     def jobs(self) -> list[Watched]:
         """Their rows are read as a saved report's are, so those of an earlier release gain any new keys."""
@@ -129,10 +134,17 @@ class History:
             name for (name,) in self._database.execute("SELECT json_extract(json, '$.row.site') FROM sites")
         )
 
-    def set_state(self, jobs: Iterable[Watched], sites: Iterable[SiteNow]) -> None:
+    def set_sites(self, jobs: Iterable[Watched], sites: Iterable[SiteNow]) -> None:
         for table, values in (("jobs", jobs), ("sites", sites)):
             self._database.execute(f"DELETE FROM {table}")
             self._database.executemany(f"INSERT INTO {table} VALUES (?)", ([_json(one)] for one in values))
+
+    def release_data(self) -> bytes | None:
+        """What the sites were last judged by, in the format of releases.json."""
+        return next((saved for (saved,) in self._database.execute("SELECT json FROM release_data")), None)
+
+    def set_release_data(self, saved: bytes) -> None:
+        self._database.execute("REPLACE INTO release_data VALUES (1, ?)", [saved])
 
     def days(self) -> list[Day]:
         """Oldest first."""
@@ -141,9 +153,11 @@ class History:
     def set_day(self, date: datetime.date, totals: dict[str, int]) -> None:
         self._database.execute("REPLACE INTO days VALUES (?, ?)", [str(date), _json(Day(date, totals))])
 
-    def add_update(self, update: Update, changes: Iterable[tuple[Collection[str], HistoryRow]]) -> None:
+    def add_bulletin(self, bulletin: Bulletin, changes: Iterable[tuple[Collection[str], HistoryRow]]) -> None:
         """`changes` has each changed site, gravest first, with the addresses that the list has for it."""
-        number = self._database.execute("INSERT INTO updates (json) VALUES (?)", [_json(update)]).lastrowid
+        number = self._database.execute(
+            "INSERT INTO bulletins (json) VALUES (?)", [_json(bulletin)]
+        ).lastrowid
         self._database.executemany(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?)",
             (
@@ -152,15 +166,15 @@ class History:
             ),
         )
 
-    def last_update(self) -> int:
-        return int(self._database.execute("SELECT coalesce(max(id), 0) FROM updates").fetchone()[0])
+    def last_bulletin(self) -> int:
+        return int(self._database.execute("SELECT coalesce(max(id), 0) FROM bulletins").fetchone()[0])
 
-    def update(self, number: int) -> Update:
-        update: Update = next(self._read(Update, "updates WHERE id = ?", number))
-        return update
+    def bulletin(self, number: int) -> Bulletin:
+        bulletin: Bulletin = next(self._read(Bulletin, "bulletins WHERE id = ?", number))
+        return bulletin
 
-    def changes_of_update(self, number: int) -> list[tuple[set[str], HistoryRow]]:
-        query = "SELECT addresses, json FROM changes WHERE update_id = ? ORDER BY id"
+    def changes_of_bulletin(self, number: int) -> list[tuple[set[str], HistoryRow]]:
+        query = "SELECT addresses, json FROM changes WHERE bulletin_id = ? ORDER BY id"
         return [
             (set(msgspec.json.decode(addresses)), msgspec.json.decode(row))
             for addresses, row in self._database.execute(query, [number])
@@ -171,24 +185,24 @@ class History:
         if addresses is None:
             return self._read(Any, "changes ORDER BY id")
         matching = (
-            "SELECT changes.id FROM changes INDEXED BY changes_by_update, json_each(addresses) "
+            "SELECT changes.id FROM changes INDEXED BY changes_by_bulletin, json_each(addresses) "
             "WHERE value IN (SELECT value FROM json_each(?))"
         )
         return self._read(Any, f"changes WHERE id IN ({matching}) ORDER BY id", _json(list(addresses)))
 
     def addresses(self) -> list[str]:
         """Every address that the list has ever had for a site that changed."""
-        query = "SELECT DISTINCT value FROM changes INDEXED BY changes_by_update, json_each(addresses)"
+        query = "SELECT DISTINCT value FROM changes INDEXED BY changes_by_bulletin, json_each(addresses)"
         return [address for (address,) in self._database.execute(query)]
 
     def latest_changes(self, most: int) -> list[HistoryRow]:
-        """The latest update's changes, gravest first, then those of the one before."""
+        """The latest bulletin's changes, gravest first, then those of the one before."""
         found: list[HistoryRow] = []
-        for number in range(self.last_update(), 0, -1):
+        for number in range(self.last_bulletin(), 0, -1):
             if len(found) == most:
                 break
             found += self._read(
-                Any, "changes WHERE update_id = ? ORDER BY id LIMIT ?", number, most - len(found)
+                Any, "changes WHERE bulletin_id = ? ORDER BY id LIMIT ?", number, most - len(found)
             )
         return found
 
@@ -202,7 +216,7 @@ class History:
         ]
 
     def told(self) -> dict[str, Told]:
-        rows = self._database.execute("SELECT destination, json FROM told")
+        rows = self._database.execute("SELECT recipient, json FROM told")
         return {key: msgspec.json.decode(told, type=Told) for key, told in rows}
 
     def set_told(self, key: str, told: Told) -> None:

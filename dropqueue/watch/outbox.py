@@ -1,24 +1,27 @@
-"""Tells each destination what it has not been told yet.
+"""Tells each recipient what it has not been told yet.
 
-No message is stored. The history has every update, and how far each destination has got, which moves on
+No message is stored. The history has every bulletin, and how far each recipient has got, which moves on
 only after a digest was taken. So a crash can repeat a digest, and nothing can lose one.
 """
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
+from dropqueue.inputs import JobList
 from dropqueue.log import log
 from dropqueue.reports.changes import needs_attention
-from dropqueue.reports.columns import cell, owner_column
-from dropqueue.watch.destinations import Destination, NotSent, Printer, mail_addresses, services
+from dropqueue.reports.columns import cell, find_column, owner_column
+from dropqueue.reports.names import site_name
+from dropqueue.text import count, mask_job
 from dropqueue.watch.digest import Digest
 from dropqueue.watch.history import History
-from dropqueue.watch.records import HistoryRow, Listing, SiteNow, Told, Update
+from dropqueue.watch.recipients import NotSent, Printer, Recipient, mail_addresses, services
+from dropqueue.watch.stored import HistoryRow, Listing, SiteNow, Told, WatcherState
 
 _OWNER = "owner"
 # After failures have taken this many seconds, the rest of a server's mail waits for the next look.
@@ -31,19 +34,20 @@ _Due = Iterator[tuple[Digest, Told]]
 class Audience:
     """Who is told: readers hear of every site, and each owner that `column` names hears of their own."""
 
-    readers: Sequence[Destination]
+    readers: Sequence[Recipient]
     column: str | None = None
-    mail_to: Callable[[str], Destination] | None = None
+    mail_to: Callable[[str], Recipient] | None = None
 
     @classmethod
     def of(cls, urls: Sequence[str], column: str | None = None, dry_run: bool = False) -> "Audience":
-        found = services(urls)
-        readers: list[Destination] = list({one.key: one for url in found for one in url.apart()}.values())
+        if not (found := services(urls)) and urls:
+            raise DropqueueError("--notify and --notify-file hold no URL, so nobody would be told")
+        readers: list[Recipient] = list({one.key: one for url in found for one in url.apart()}.values())
         mail = next((service for service in found if service.is_mail), None)
         if column and not mail and not dry_run:
             raise DropqueueError("--notify-column needs a mail server: add --notify mailtos://...")
 
-        def mail_to(address: str) -> Destination:
+        def mail_to(address: str) -> Recipient:
             if mail and not dry_run:
                 return mail.only_to(address, _OWNER)
             return Printer(f"{_OWNER} {address}", address)
@@ -52,10 +56,21 @@ class Audience:
             readers = [Printer(reader.key, reader.label) for reader in readers]
         return cls(readers or [Printer()], column, mail_to if column else None)
 
+    def check(self, jobs: JobList) -> None:
+        """Refuse a list that lacks the owners' column, and warn of rows whose owner cannot be told."""
+        if not self.column:
+            return
+        column = find_column(self.column, jobs.columns)
+        if unowned := [job for job, cells, _ in jobs if not mail_addresses(cell(cells or {}, column))]:
+            log.warning(
+                f"The column {column} has no usable mail address in {count(len(unowned), 'row')}, "
+                f"such as that of {mask_job(unowned[0])}"
+            )
 
-def deliver(history: History, audience: Audience, latest: Update, data: ReleaseData) -> None:
-    """Send what is due. `latest` describes the look that has just ended, whether or not it found anything."""
-    outbox, told = _Outbox(history, latest, data), history.told()
+
+def deliver(history: History, audience: Audience, state: WatcherState, data: ReleaseData) -> None:
+    """Send what is due after the look that `state` describes."""
+    outbox, told = _Outbox(history, state, data), history.told()
     due = [(reader, outbox.for_reader(told.get(reader.key))) for reader in audience.readers]
     if audience.column and audience.mail_to:
         owners = outbox.owners(audience.column)
@@ -66,42 +81,45 @@ def deliver(history: History, audience: Audience, latest: Update, data: ReleaseD
             due.append((owner, outbox.for_owner(owners.get(address, []), told.get(owner.key))))
 
     wasted: Counter[int] = Counter()
-    for destination, digests in due:
-        for digest, reached in digests if wasted[destination.server] < _PATIENCE else ():
+    for recipient, digests in due:
+        for digest, reached in digests if wasted[recipient.server] < _PATIENCE else ():
             start = time.monotonic()
             try:
                 if digest:
-                    destination.send(digest)
+                    recipient.send(digest)
             except NotSent as error:
-                log.warning(f"Could not notify {destination.label}, and will try again later: {error}")
-                wasted[destination.server] += round(time.monotonic() - start)
+                log.warning(f"Could not notify {recipient.label}, and will try again later: {error}")
+                wasted[recipient.server] += round(time.monotonic() - start)
                 break
-            if reached != told.get(destination.key):
-                history.set_told(destination.key, reached)
+            if reached != told.get(recipient.key):
+                history.set_told(recipient.key, reached)
 
 
 class _Outbox:
     """Makes the digests that are due, oldest first, each with how far its reader will then have got."""
 
-    def __init__(self, history: History, latest: Update, data: ReleaseData) -> None:
-        self._history, self._latest, self._data = history, latest, data
-        self._last = history.last_update()
-        self._changes = lru_cache(maxsize=8)(history.changes_of_update)
+    def __init__(self, history: History, state: WatcherState, data: ReleaseData) -> None:
+        self._history, self._state, self._data = history, state, data
+        self._last = history.last_bulletin()
+        self._changes = lru_cache(maxsize=8)(history.changes_of_bulletin)
 
     @cached_property
     def _sites(self) -> list[SiteNow]:
         return self._history.sites()
 
     def for_reader(self, told: Told | None) -> _Due:
+        """Each bulletin since `told`. A new reader gets one summary of how things stand."""
         if told is None:
-            summary = self._digest(self._latest)
+            state = self._state
+            summary = Digest(self._data, state.time, state.release_data, state.totals, is_summary=True)
             summary.introduced = [site.row for site in self._sites if _worth_introducing(site.row)]
-            progress = self._history.progress()
-            summary.went_blind, summary.sees_again = list(progress.blind.values() if progress else ()), ()
-            yield replace(summary, is_summary=True), Told(self._last)
+            summary.went_blind = list(state.blind.values())
+            yield summary, Told(self._last)
             return
-        for number in range(told.update + 1, self._last + 1):
-            digest = self._digest(self._history.update(number))
+        for number in range(told.bulletin + 1, self._last + 1):
+            bulletin = self._history.bulletin(number)
+            digest = Digest(self._data, bulletin.time, bulletin.release_data, bulletin.totals)
+            digest.went_blind, digest.sees_again = bulletin.went_blind, bulletin.sees_again
             digest.changes = [row for _, row in self._changes(number) if not row["accepted_until"]]
             yield digest, Told(number)
 
@@ -117,29 +135,25 @@ class _Outbox:
     def for_owner(self, own: list[tuple[SiteNow, Listing]], told: Told | None) -> _Due:
         """The changes of the sites that were and still are theirs, and the state of those that are new."""
         told = told or Told(self._last)
-        known = {listing.address: listing for _, listing in own if listing.address in told.addresses}
+        known = {listing.address: listing for _, listing in own if site_name(listing.address) in told.names}
         introduced: dict[str, HistoryRow] = {}
         for site, listing in own:
             if _worth_introducing(site.row) and not any(one.address in known for one in site.listings):
                 introduced.setdefault(site.row["site"], _as_listed(site.row, listing))
 
-        digest = Digest(self._data, self._latest.time, self._latest.release_data)
-        for number in range(told.update + 1, self._last + 1):
-            update = self._history.update(number)
-            digest = Digest(self._data, update.time, update.release_data)
+        digest = Digest(self._data, self._state.time, self._state.release_data)
+        for number in range(told.bulletin + 1, self._last + 1):
+            bulletin = self._history.bulletin(number)
+            digest = Digest(self._data, bulletin.time, bulletin.release_data)
             digest.changes = [
                 _as_listed(row, known[min(theirs)])
                 for addresses, row in self._changes(number)
                 if (theirs := addresses & known.keys()) and not row["accepted_until"]
             ]
             if number < self._last:
-                yield digest, Told(number, told.addresses)
+                yield digest, Told(number, told.names)
         digest.introduced = list(introduced.values())
-        yield digest, Told(self._last, frozenset(listing.address for _, listing in own))
-
-    def _digest(self, update: Update) -> Digest:
-        digest = Digest(self._data, update.time, update.release_data, totals=update.totals)
-        return replace(digest, went_blind=update.went_blind, sees_again=update.sees_again)
+        yield digest, Told(self._last, frozenset(site_name(listing.address) for _, listing in own))
 
 
 def _worth_introducing(row: HistoryRow) -> bool:

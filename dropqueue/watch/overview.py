@@ -14,7 +14,7 @@ from dropqueue.errors import DropqueueError
 from dropqueue.log import log
 from dropqueue.queue.connection import PREFIX
 from dropqueue.watch.history import FORMAT, History
-from dropqueue.watch.records import Day, HistoryRow
+from dropqueue.watch.stored import Day, HistoryRow
 
 _MOST_DAYS = 400
 _MOST_CHANGES = 20
@@ -27,7 +27,6 @@ class Overview(msgspec.Struct):
 
     last_round: float  # Unix time
     last_look: float  # when the watcher last judged the sites, which it does every 15 minutes
-    totals: dict[str, int]  # sites by standing
     days: list[Day]  # oldest first
     changes: list[HistoryRow]  # the latest
     blind: list[str]  # why the watcher cannot see now
@@ -66,7 +65,7 @@ def _shared(queue: Queue | None, name: str) -> bytes:
 
 
 def _overview(history: History) -> Overview | None:
-    if not (now := history.progress()):
+    if not (now := history.state()):
         return None
     days, changes = history.days()[-_MOST_DAYS:], history.latest_changes(_MOST_CHANGES)
-    return Overview(now.last_round, now.last_look, now.totals, days, changes, list(now.blind.values()))
+    return Overview(now.last_round, now.last_look, days, changes, list(now.blind.values()))

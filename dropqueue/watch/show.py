@@ -14,10 +14,10 @@ from dropqueue.reports.formats.terminal import BOLD, Terminal, column_widths, on
 from dropqueue.reports.names import listed_address, site_name
 from dropqueue.reports.totals import RANK
 from dropqueue.reports.view import Trend
-from dropqueue.text import count, mask_job, printable
+from dropqueue.text import mask_job, printable
 from dropqueue.watch.digest import TEMPLATES, patch_time, tally
 from dropqueue.watch.history import FORMAT, History
-from dropqueue.watch.records import Day, HistoryRow
+from dropqueue.watch.stored import Day, HistoryRow, WatcherState
 
 _KEYS = [
     key for key in dict.fromkeys(["time", *HistoryRow.__annotations__, "history_format"]) if key != "columns"
@@ -45,25 +45,23 @@ def write_totals(history: History, format: str, out: BinaryIO) -> None:
         write_records(rows, list(rows[0]), format, out)
 
 
-def write_history(
-    history: History, site: str | None, format: str, everything: bool, data: ReleaseData, out: BinaryIO
-) -> None:
+def write_history(history: History, site: str | None, format: str, everything: bool, out: BinaryIO) -> None:
     """The changes of one site, or of all."""
     now, changes = _of_site(history, site) if site else (None, None)
     if format not in _MOST:
         rows = history.changes() if changes is None else changes
         write_records([{**row, "history_format": FORMAT} for row in rows], _KEYS, format, out)
         return
-    progress = history.progress()
-    assert progress
+    state, saved = history.state(), history.release_data()
+    assert state and saved
+    data = ReleaseData.from_json(saved)
     most = _ALL if everything or site else _MOST[format]
     if now is None:
         now = [one.row for one in history.sites() if one.row["insecure_since"]]
         now.sort(key=lambda row: str(row["insecure_since"]))
     view = _View(
-        title=printable(mask_job(site)) if site else tally(progress.totals).rstrip("."),
-        last_round=f"{utc(progress.last_round):%Y-%m-%d %H:%M} UTC",
-        blind=list(progress.blind.values()),
+        title=printable(mask_job(site)) if site else tally(state.totals).rstrip("."),
+        state=state,
         now_title="Now" if site else f"Insecure or maybe insecure, the longest first ({len(now):,})",
         now=now[:most],
         changes=history.latest_changes(most) if changes is None else changes[::-1],
@@ -98,8 +96,7 @@ class _View:
     """What the table and the page show."""
 
     title: str
-    last_round: str
-    blind: list[str]
+    state: WatcherState
     now_title: str
     now: list[HistoryRow]
     changes: list[HistoryRow]  # newest first
@@ -111,11 +108,16 @@ class _View:
         return [(day.date, day.totals) for day in self.days]
 
     def summary(self) -> list[str]:
-        lines = [f"Last round: {self.last_round}."]
+        state = self.state
+        lines = [
+            f"Last probed {utc(state.last_round):%Y-%m-%d %H:%M} UTC, "
+            f"and last judged {change_wording.minute(state.time)}.",
+            state.release_data,
+        ]
         if days := self.days_to_patch:
-            median = count(statistics.median_low(days), "day")
+            median = statistics.median_low(days)
             lines.append(
-                f"Days to patch: {median} at the median and {max(days):,} at most, for {len(days):,} fixed."
+                f"Days to patch: median {median:,}, longest {max(days):,}, over {len(days):,} fixed."
             )
         if self.most in (len(self.now), len(self.changes)):
             lines.append(f"Lists end after {self.most:,} lines. Add --all for the rest.")
@@ -141,7 +143,7 @@ class _View:
             _write_days(terminal, self.days if self.most == _ALL else self.days[-_MOST_DAYS:])
             terminal.paragraph()
             terminal.paragraph(self.title, style=BOLD)
-        for line in (*self.summary(), *self.blind):
+        for line in (*self.summary(), *self.state.blind.values()):
             terminal.paragraph(one_line(line))
 
 

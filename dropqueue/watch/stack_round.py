@@ -11,8 +11,8 @@ from dropqueue.log import log
 from dropqueue.queue.adding import Job
 from dropqueue.queue.connection import RedisAway, wait_out_outage
 from dropqueue.queue.status import Entry
+from dropqueue.watch import QUEUE_NAME
 
-QUEUE_NAME = "watch"
 _TURN_SECONDS = 15
 _WORKER_PATIENCE = 120  # seconds
 _POLL = 0.2

@@ -31,7 +31,7 @@ from dropqueue.reports.names import listed_address
 from dropqueue.reports.row import Row
 from dropqueue.reports.sites import Site, sites
 from dropqueue.reports.totals import RANK, own_standing
-from dropqueue.watch.records import HistoryRow, Listing, SiteNow, Watched
+from dropqueue.watch.stored import HistoryRow, Listing, SiteNow, Watched
 
 ROUNDS_TO_BELIEVE = 2
 # Where the cause is probably ours: most sites fell silent together, or our probe was cut short.
@@ -163,9 +163,17 @@ def _history_row(was: Site | None, old: _Side, site: Site | None, new: _Side, ti
     if site and may_be_insecure(site.row):
         since = since or time
     days = None
-    if since and Change.NO_LONGER_INSECURE in row["changes"]:
-        days = (datetime.date.fromisoformat(time[:10]) - datetime.date.fromisoformat(since[:10])).days
+    if was and site and since and Change.NO_LONGER_INSECURE in row["changes"]:
+        if _code(was.row) == _code(site.row):
+            row["notes"].append("nothing was patched: the release data no longer counts it as affected")
+        else:
+            days = (datetime.date.fromisoformat(time[:10]) - datetime.date.fromisoformat(since[:10])).days
     return {"time": time, **row, "insecure_since": since, "days_to_patch": days}
+
+
+def _code(row: Row) -> object:
+    """What the site runs."""
+    return row["candidates"], [(project["name"], project["version"]) for project in row["projects"]]
 
 
 def _site_now(site: Site, row: HistoryRow, since: str | None) -> SiteNow:

@@ -17,7 +17,7 @@ from dropqueue.log import log
 from dropqueue.queue.connection import RedisAway
 from dropqueue.queue.status import Entry
 from dropqueue.reports import wording
-from dropqueue.reports.columns import find_column
+from dropqueue.reports.names import listed_address
 from dropqueue.reports.rows import rows
 from dropqueue.reports.sites import sites
 from dropqueue.reports.totals import standing
@@ -27,7 +27,7 @@ from dropqueue.watch.digest import tally
 from dropqueue.watch.history import History
 from dropqueue.watch.outbox import Audience, deliver
 from dropqueue.watch.overview import share_overview
-from dropqueue.watch.records import Progress, Update, Watched
+from dropqueue.watch.stored import Bulletin, Watched, WatcherState
 
 # The causes of blindness, each with what is said when it ends.
 _SEES_AGAIN = {
@@ -57,6 +57,7 @@ class Watcher:
     audience: Audience
     every: float = DAY
     stack: Queue | None = None
+    list_name: str = ""  # its path, where it is a file
     clock: Callable[[], float] = field(default=time.time)
 
     def run(self) -> NoReturn:
@@ -70,23 +71,26 @@ class Watcher:
         try:
             self.look(with_round=not self.seconds_to_round())
         except RoundFailed as error:
-            if self.history.progress() is None:
+            if self.history.state() is None:
                 raise  # it has never worked, so the settings are probably wrong
             log.warning(f"Will try again: {error}")
             return min(self.every, REFRESH_EVERY)
         return min(self.seconds_to_round(), REFRESH_EVERY)
 
     def seconds_to_round(self) -> float:
-        progress = self.history.progress()
-        if not progress or {"list", "round"}.intersection(progress.blind):
+        state = self.history.state()
+        if not state or state.list_name != self.list_name or {"list", "round"}.intersection(state.blind):
             return 0
-        elapsed = self.clock() - progress.last_round
+        elapsed = self.clock() - state.last_round
         return self.every - elapsed if 0 <= elapsed < self.every else 0  # the clock may have been set back
 
     def look(self, with_round: bool = True) -> None:
         """Raises RoundFailed only after the last findings were judged again, and people were told."""
-        progress, began = self.history.progress(), self.clock()
+        state, began = self.history.state(), self.clock()
         entries, failure = None, None
+        if saved := self.history.release_data():
+            # If the store lost its file while the feeds are down, sites would otherwise seem fixed.
+            self.store.take_in(saved)
         self.store.start()
         try:
             entries = self._round() if with_round else None
@@ -97,23 +101,35 @@ class Watcher:
         before = self.history.jobs()
         if entries is not None:
             self._record(before, tracking.after_round(before, rows(entries, data), data), data, began, None)
-        elif progress:
-            self._record(before, tracking.judged_again(before, data), data, progress.last_round, failure)
+        elif state:
+            self._record(before, tracking.judged_again(before, data), data, state.last_round, failure)
         if failure:
             raise failure
 
     def _round(self) -> list[Entry]:
         try:
             jobs = self.read_list()
-            if self.audience.column:
-                find_column(self.audience.column, jobs.columns)
+            self.audience.check(jobs)
         except (DropqueueError, OSError) as error:
             raise RoundFailed("list", f"the list cannot be read: {error}") from None
+        self._refuse_another_list(jobs)
         log.info(f"Scanning {jobs.description}")
         try:
             return list(self.probe(jobs))
         except (DropqueueError, OSError) as error:
             raise RoundFailed("round", f"the sites cannot be probed: {error}") from None
+
+    def _refuse_another_list(self, jobs: JobList) -> None:
+        """Two lists in one history would tell each other's readers, and remove each other's sites."""
+        state = self.history.state()
+        if not state or state.list_name == self.list_name:
+            return
+        known = {listed_address(job.seen["job"]) for job in self.history.jobs()}
+        if len(known.intersection(listed_address(job) for job, _, _ in jobs)) < len(known) / 2:
+            raise DropqueueError(
+                f"this history is of {state.list_name or 'other sites'}; "
+                "give each list a --data-dir of its own"
+            )
 
     def _record(
         self,
@@ -124,33 +140,40 @@ class Watcher:
         failure: RoundFailed | None,
     ) -> None:
         now, history = utc(self.clock()), self.history
-        earlier = history.progress() or Progress(0, 0, {}, {})
-        modules = any(job.believed["modules_checked"] for job in after)
-        # The totals are of what the latest round saw, so a silent site never counts as current.
-        totals = dict(Counter(str(standing(site.row)) for site in sites(job.seen for job in after)))
-        blind = _blindness(after, data, modules, failure)
-        update = Update(
-            f"{now:%Y-%m-%dT%H:%M:%SZ}",
-            totals,
-            wording.release_data(data, modules),
-            went_blind=[words for cause, words in blind.items() if cause not in earlier.blind],
-            sees_again=[_SEES_AGAIN[cause] for cause in earlier.blind if cause not in blind],
-        )
-        look = tracking.compare(before, after, update.time)
+        earlier = history.state() or WatcherState()
         had_round = last_round != earlier.last_round
+        modules = any(job.believed["modules_checked"] for job in after)
+        state = WatcherState(
+            last_round,
+            last_look=now.timestamp(),
+            # The totals are of what the latest round saw, so a silent site never counts as current.
+            totals=dict(Counter(str(standing(site.row)) for site in sites(job.seen for job in after))),
+            release_data=wording.release_data(data, modules),
+            blind=_blindness(after, data, modules, failure),
+            list_name=self.list_name if had_round else earlier.list_name,
+        )
+        bulletin = Bulletin(
+            state.time,
+            state.totals,
+            state.release_data,
+            went_blind=[words for cause, words in state.blind.items() if cause not in earlier.blind],
+            sees_again=[_SEES_AGAIN[cause] for cause in earlier.blind if cause not in state.blind],
+        )
+        look = tracking.compare(before, after, bulletin.time)
         with history.transaction():
-            if had_round or look.changes or totals != earlier.totals:
-                history.set_state(after, look.sites)
-            if look.changes or update.went_blind or update.sees_again:
-                history.add_update(update, look.changes)
-            history.set_day(now.date(), totals)
-            history.set_progress(Progress(last_round, now.timestamp(), totals, blind))
+            if had_round or look.changes or state.totals != earlier.totals:
+                history.set_sites(after, look.sites)
+                history.set_release_data(data.to_json())
+            if look.changes or bulletin.went_blind or bulletin.sees_again:
+                history.add_bulletin(bulletin, look.changes)
+            history.set_day(now.date(), state.totals)
+            history.set_state(state)
         if had_round or look.changes:
-            log.info(f"{count(len(look.changes), 'change')}. {tally(totals)}")
+            log.info(f"{count(len(look.changes), 'change')}. {tally(state.totals)}")
         if self.stack:
             with suppress(RedisAway):  # the next look shares it again
                 share_overview(history, self.stack)
-        deliver(history, self.audience, update, data)
+        deliver(history, self.audience, state, data)
 
 
 def _blindness(

@@ -19,6 +19,7 @@ from dropqueue.queue import RedisAway
 from dropqueue.reports import change_wording
 from dropqueue.reports.formats.markup import environment
 from dropqueue.text import printable
+from dropqueue.watch import QUEUE_NAME
 from dropqueue.watch.overview import Overview, read_overview
 from dropqueue.web.metrics import Gauges
 from dropqueue.web.report_route import MEDIA_TYPES, send_report
@@ -44,7 +45,7 @@ def live_app(queue: Queue, store: ReleaseStore, folder: Path, allowed_hosts: Col
     jinja.globals["change_wording"] = change_wording
     hosts = {_host_name(host) for host in (*_LOCAL_HOSTS, *allowed_hosts)} - {""}
     report_slots = threading.Semaphore(_REPORTS_AT_ONCE)
-    watched = Queue(queue.redis.url, queue.redis.password, name="watch")
+    watched = Queue(queue.redis.url, queue.redis.password, name=QUEUE_NAME)
     tally = Tally()
 
     @app.before_request

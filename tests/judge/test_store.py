@@ -76,6 +76,17 @@ def test_good_news_lasts_an_hour_and_a_week_offline(new_store, feeds, clock):
         assert (verdict["status"], verdict["doubts"]) == ("uncertain", ["old-data"])
 
 
+def test_a_saved_copy_adds_only_what_is_newer(new_store, feeds, clock):
+    before = new_store().update().to_json()
+    clock.advance(10)
+    feeds.advisory("SA-CORE-2040-001", fixed="30.0.2")
+    after = new_store().update().to_json()
+    store = new_store("elsewhere")
+    for saved in (after, before):
+        store.take_in(saved)
+        assert status_of("30.0.1", store.current()) == "insecure"
+
+
 def test_data_in_memory_grows_old_too(store, clock):
     store.update()
     clock.advance(3700)

@@ -137,7 +137,9 @@ class Estate:
         with History.writing(self.folder) as history:
             store = ReleaseStore(self.folder, self.feeds.urls, clock=self.clock)
             audience = Audience.of(self.urls, self.column)
-            self.pause = Watcher(history, self._read, probe, store, audience, clock=self.clock).step()
+            self.pause = Watcher(
+                history, self._read, probe, store, audience, list_name=self.list.name, clock=self.clock
+            ).step()
         return self._webhook.take()
 
     def _read(self):

@@ -7,9 +7,9 @@ from selenium.webdriver.common.by import By
 
 from demo.server import Response, Server
 from dropqueue.errors import DropqueueError
-from dropqueue.watch.destinations import Service, mail_addresses, services
 from dropqueue.watch.history import History
 from dropqueue.watch.outbox import Audience
+from dropqueue.watch.recipients import Service, mail_addresses, services
 from tests.support.browser import browser as browser
 from tests.support.browser import requested, resize, scrolls_sideways
 
@@ -87,6 +87,22 @@ def test_owners_of_one_site_under_two_names_each_see_only_their_own_row(owned, m
     assert not re.search(r"a\.example|Ann", mails["bob@example.org"][0].html)
 
 
+def test_an_owner_whose_site_is_spelled_anew_hears_of_its_fix_and_nothing_twice(owned, mail):
+    owned.advisory(NEWS)
+    owned.night()
+    mail.take()
+    owned.answers = {"www.a.example": "11.4.4", "http://b.example/": "11.4.5"}
+    owned.cells = dict(zip(owned.answers, owned.cells.values(), strict=True))
+    owned.night()
+    assert sites_by_recipient(mail) == {"admin": [["b"]], "bob": [["b"]]}
+
+
+def test_a_row_whose_owner_cannot_be_told_is_named_in_the_log(owned, caplog):
+    owned.cells["b.example"]["E-mail"] = "bob(at)example.org"
+    owned.night()
+    assert "no usable mail address in 1 row, such as that of b.example" in caplog.text
+
+
 def test_a_round_made_without_the_destinations_takes_nothing_from_them(estate, capsys):
     estate.night({"a.example": "11.4.4"})
     urls, estate.urls = estate.urls, []
@@ -103,7 +119,7 @@ def test_a_crash_after_sending_repeats_the_digest_and_one_before_loses_none(esta
 
     estate.night({"a.example": "11.4.4"})
     estate.advisory(NEWS)
-    for target, name, heard in [(History, "set_progress", 0), (Service, "send", 0), (History, "set_told", 1)]:
+    for target, name, heard in [(History, "set_state", 0), (Service, "send", 0), (History, "set_told", 1)]:
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
             patch.setattr(target, name, crash)
             estate.step(900)
@@ -141,6 +157,13 @@ def test_a_chat_with_a_limit_gets_one_message_that_fits(estate):
     assert b"dropqueue history" in request.body
 
 
+def test_a_chat_that_may_split_a_digest_gets_every_site(estate):
+    with Server(lambda request: Response(200, b"ok")) as chat:
+        estate.urls = [f"mmost://127.0.0.1:{chat.port}/token?overflow=split"]
+        estate.night({f"site-{number}.example": "7.56" for number in range(30)})
+    assert sum(request.body.count(b".example") for request in chat.requests) == 30
+
+
 def test_a_token_is_in_no_log_and_not_in_the_history(estate, webhook, caplog):
     token = webhook.url.rpartition("/")[2]
     webhook.status = 500
@@ -168,6 +191,10 @@ def test_one_variable_may_hold_several_urls():
     )
 
 
+def test_a_url_that_is_commented_out_is_not_used():
+    assert len(services(["# The old hook\n #json://127.0.0.1/a\njson://127.0.0.1/b\n"])) == 1
+
+
 def test_owners_need_a_mail_server():
     with pytest.raises(DropqueueError, match="needs a mail server"):
         Audience.of(["json://127.0.0.1/"], "E-mail")
@@ -184,6 +211,7 @@ def test_owners_need_a_mail_server():
         ("json://u:p@127.0.0.1/hook", []),
         ("mailto://u:p@mail.example?to=x@example.org", []),
         ("a@example.org?cc=b@example.org", []),
+        ("béla@example.org", []),
         ("TBD", []),
     ],
 )

@@ -185,3 +185,34 @@ def test_rounds_keep_their_time_through_restarts_and_a_clock_that_is_set_back(es
     assert (estate.rounds, estate.pause) == (2, 900)
     estate.step(-30 * DAY)
     assert estate.rounds == 3
+
+
+def test_release_data_that_is_lost_while_the_feeds_are_down_fixes_nothing(estate):
+    estate.advisory(NEWS)
+    estate.night({"a.example": "11.4.4"})
+    (estate.folder / "releases.json").unlink()
+    estate.feeds.down()
+    assert estate.step(900) == []
+    assert estate.night()[0].startswith("dropqueue: the watcher is blind\n")
+    assert estate.totals()[-1] == {"insecure": 1}
+
+
+def test_a_withdrawn_advisory_is_told_but_counts_as_no_patch(estate):
+    estate.advisory(NEWS)
+    estate.night({"a.example": "11.4.4"})
+    estate.feeds.withdraw(NEWS)
+    [message] = estate.night()
+    assert f"lost {NEWS}" in message
+    assert "nothing was patched" in message
+    assert estate.changes()[-1]["days_to_patch"] is None
+
+
+def test_a_renamed_list_goes_on_with_the_history_and_another_list_is_refused(estate):
+    estate.night({"a.example": "7.56", "b.example": "7.56"})
+    estate.list = estate.list.with_name("renamed.csv")
+    assert "1 added" in estate.night({"c.example": "11.4.5"})[0]
+    estate.list, estate.answers = estate.list.with_name("other.csv"), {"c.example": "11.4.5"}
+    estate.write_list()
+    with pytest.raises(DropqueueError, match=r"history is of renamed\.csv.*--data-dir"):
+        estate.step(60)
+    assert [row["changes"] for row in estate.changes()] == [["added"]] * 3

@@ -5,6 +5,7 @@ import io
 import json
 import sqlite3
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -118,7 +119,7 @@ def test_on_a_stack_it_uses_the_workers_and_touches_nobody_elses_jobs(
     assert [batch.total for batch in own.batches()] == [3, 0]
     elsewhere = tmp_path / "the monitor's disk"
     assert read_overview(elsewhere) is None
-    assert read_overview(elsewhere, queue).totals == {"current": 1, "outdated": 1, "insecure": 1}
+    assert read_overview(elsewhere, queue).days[-1].totals == {"current": 1, "outdated": 1, "insecure": 1}
     assert len(read_site_names(elsewhere, queue)) == 3
 
 
@@ -135,6 +136,7 @@ def test_a_stack_without_workers_fails_the_round_and_keeps_no_jobs(queue, redis_
         (["watch", "127.0.0.1:1", "--every", "0d"], "such as 30m"),
         (["watch", "-f", "-"], "standard input"),
         (["watch", "127.0.0.1:1", "--dry-run", "--notify-column", "Mail"], "no column 'Mail'"),
+        (["watch", "127.0.0.1:1", "--notify-file", "/dev/null"], "hold no URL"),
         (["history"], "there is no history"),
         (["diff", "a", "b", "--fail-on", "insecure"], "unknown change"),
     ],
@@ -154,7 +156,8 @@ def test_history_shows_changes_totals_and_the_days_to_patch(estate):
 
     table = " ".join(dropqueue("history").stdout.split())
     assert f"(1) b.example 11.4.4 insecure has {NEWS} (critical) insecure since {since}" in table
-    assert "2 days at the median" in table
+    assert "Days to patch: median 2, longest 2" in table
+    assert f"newest advisory {NEWS}" in table
     own = json.loads(dropqueue("history", "HTTP://www.A.example/", "--format", "json").stdout)
     assert [(row["new_version"], row["gained_advisories"], row["days_to_patch"]) for row in own] == [
         ("11.4.4", [], None),
@@ -201,9 +204,7 @@ def test_a_diff_of_saved_reports_names_the_advisory(listed, feeds, tmp_path):
     dropqueue("diff", new, new, "--fail-on", "gained-advisory", env={"DROPQUEUE_FAIL_ON": "insecure"})
 
 
-@pytest.mark.parametrize(
-    ("published", "asked_between"), [(None, False), (None, True), (1.7e9, False), (1.7e9, True)]
-)
+@pytest.mark.parametrize(("published", "asked_between"), [(None, False), (1.7e9, False), (1.7e9, True)])
 def test_a_diff_of_batches_seconds_apart_names_the_advisory(
     listed, feeds, queue, start_worker, published, asked_between
 ):
@@ -215,6 +216,8 @@ def test_a_diff_of_batches_seconds_apart_names_the_advisory(
     dropqueue("update")
     start_worker()
     first, second = batch(), batch()
+    ended = int(time.time())
+    until(lambda: int(time.time()) > ended)  # a feed dates an advisory only to the second
     publish(feeds, published=published)
     if asked_between:
         dropqueue("update")

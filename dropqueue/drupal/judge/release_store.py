@@ -85,6 +85,10 @@ class ReleaseStore:
         self._exchange()
         return self.current()
 
+    def take_in(self, saved: bytes) -> None:
+        """Keeps what a saved copy of the data has that is newer."""
+        self._take(StoredData.from_json(saved).feeds)
+
     def start(self) -> Self:
         """Starts to ask every feed, and returns at once. `collect` gives the result."""
         self._start(self._urls, self._patience)

@@ -4,6 +4,7 @@ import datetime
 
 import msgspec
 
+from dropqueue.drupal.judge.facts import utc
 from dropqueue.reports.changes import ChangeRow
 from dropqueue.reports.row import Row
 
@@ -52,17 +53,22 @@ class Day(msgspec.Struct):
     totals: dict[str, int]
 
 
-class Progress(msgspec.Struct):
-    """Where the watcher stands."""
+class WatcherState(msgspec.Struct):
+    """Where the watcher stands after a look."""
 
-    last_round: float  # Unix time at which the latest whole round began
-    last_look: float  # when the sites were last judged, with a round or without
-    totals: dict[str, int]
-    # Why the watcher cannot see now: a sentence for each cause.
-    blind: dict[str, str]
+    last_round: float = 0  # Unix time at which the latest whole round began
+    last_look: float = 0  # when the sites were last judged, with a round or without
+    totals: dict[str, int] = {}
+    release_data: str = ""  # in words
+    blind: dict[str, str] = {}  # why the watcher cannot see now: a sentence for each cause
+    list_name: str = ""  # of the list that the latest round read
+
+    @property
+    def time(self) -> str:
+        return f"{utc(self.last_look):%Y-%m-%dT%H:%M:%SZ}"
 
 
-class Update(msgspec.Struct):
+class Bulletin(msgspec.Struct):
     """A look at which there was something to tell. Its changes are kept beside it."""
 
     time: str
@@ -73,8 +79,8 @@ class Update(msgspec.Struct):
 
 
 class Told(msgspec.Struct):
-    """How far a destination has been told."""
+    """How far a recipient has been told."""
 
-    update: int
-    # For an owner, the addresses that were theirs then. They hear of any other as it is now.
-    addresses: frozenset[str] = frozenset()
+    bulletin: int
+    # For an owner, the names of the addresses that were theirs then. They hear of any other as it is now.
+    names: frozenset[str] = frozenset()

@@ -18,28 +18,30 @@ from dropqueue.text import printable
 from dropqueue.watch.digest import Digest
 
 # An address must stand apart in its cell, so that no part of a URL or of a longer word passes for one.
+# Apprise can send only to ASCII addresses.
 _MAIL_ADDRESS = re.compile(
-    r"(?<![^\s,;<(])(?:mailto:)?([\w][\w.+'-]{0,63}@(?:[\w-]{1,63}\.){1,8}[\w-]{2,63})(?=\.?(?:[\s,;>)]|$))",
+    r"(?<![^\s,;<(])(?:mailto:)?((?a:\w[\w.+'-]{0,63}@(?:[\w-]{1,63}\.){1,8}[\w-]{2,63}))"
+    r"(?=\.?(?:[\s,;>)]|$))",
     re.IGNORECASE,
 )
 
 
 class NotSent(DropqueueError):
-    """A destination did not take a digest. The message holds no part of its URL."""
+    """A recipient did not take a digest. The message holds no part of its URL."""
 
 
-class Destination(Protocol):
+class Recipient(Protocol):
     """One place that is told of changes. The history remembers how far each one has been told."""
 
     key: str  # its name in the history, which reveals no token
     label: str  # its name in the log
-    server: int  # the position of its URL; destinations that share one are down together
+    server: int  # the position of its URL; recipients that share one are down together
 
     def send(self, digest: Digest) -> None: ...
 
 
 class Printer:
-    """Writes digests to standard output, where nobody else is told or in place of another destination."""
+    """Writes digests to standard output, where nobody else is told or in place of another recipient."""
 
     server = 0
 
@@ -53,7 +55,7 @@ class Printer:
 
 
 class Service:
-    """The destination that an Apprise URL names."""
+    """The recipient that an Apprise URL names."""
 
     def __init__(self, url: str, position: int) -> None:
         plugin = apprise.Apprise.instantiate(url)
@@ -72,7 +74,7 @@ class Service:
         return isinstance(self._plugin, NotifyEmail)
 
     def apart(self) -> list["Service"]:
-        """One destination for each address of a mail URL, so that a refused one makes no other hear twice."""
+        """One recipient for each address of a mail URL, so that a refused one makes no other hear twice."""
         if not isinstance(mail := self._plugin, NotifyEmail):
             return [self]
         addresses = {address for _, address in mail.targets} | mail.cc | mail.bcc
@@ -90,8 +92,11 @@ class Service:
     def send(self, digest: Digest) -> None:
         plugin = self._plugin
         # Apprise gives the same nominal limit to every service that has none, such as mail and webhooks.
-        limit = None if plugin.body_maxlen == apprise.NotifyBase.body_maxlen else plugin.body_maxlen
-        if limit is None and plugin.resolve_format() == apprise.NotifyFormat.HTML:
+        unlimited = plugin.body_maxlen == apprise.NotifyBase.body_maxlen
+        limit = (
+            None if unlimited or plugin.overflow_mode == apprise.OverflowMode.SPLIT else plugin.body_maxlen
+        )
+        if unlimited and plugin.resolve_format() == apprise.NotifyFormat.HTML:
             body, body_format = digest.html(), apprise.NotifyFormat.HTML
         else:
             # A third of the room is left for the title, and for the escapes that Apprise adds.
@@ -108,8 +113,9 @@ class Service:
 
 
 def services(urls: Iterable[str]) -> list[Service]:
-    """The services that `urls` name. One string may hold several, apart by spaces, commas or lines."""
-    found: list[str] = parse_urls("\n".join(urls).splitlines())  # type: ignore[no-untyped-call]
+    """The services that `urls` name. A string may hold several, and lines that `#` comments out."""
+    lines = [line for line in "\n".join(urls).splitlines() if not line.lstrip().startswith("#")]
+    found: list[str] = parse_urls(lines)  # type: ignore[no-untyped-call]
     return [Service(url, position) for position, url in enumerate(dict.fromkeys(found), 1)]
 
 
