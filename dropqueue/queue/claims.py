@@ -1,7 +1,6 @@
 """A worker's side of the protocol. Every call is harmless to repeat."""
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +10,7 @@ from dropqueue.queue.connection import LUA, Connection, fields
 _CLAIM, _FINISH = LUA / "claim.lua", LUA / "finish.lua"
 
 
-class Claimed(NamedTuple):
+class Claimed(msgspec.Struct, frozen=True):
     """A job that has moved to `run`, with the ticket for this attempt and what became of earlier ones."""
 
     ticket: bytes
@@ -28,7 +27,7 @@ class Claim(NamedTuple):
     queued: int  # how many are left for a worker to take
 
 
-class Finish(NamedTuple):
+class Finish(msgspec.Struct, frozen=True):
     """The end of one attempt, as finish.lua takes it."""
 
     ticket: bytes
@@ -62,7 +61,12 @@ class Lease:
 
     def finish(self, results: Iterable[Finish]) -> int:
         """LREM run JOB and RPUSH done JOB for each. Returns how many were still this worker's."""
-        accepted: int = self.redis.script(_FINISH, self.worker, *chain.from_iterable(results))
+        # One argument for all, since redis-py is slow with many. Redis's MessagePack has text but no bytes.
+        rows = [
+            (ticket.decode(), kind, answer.decode(errors="replace"), error, retry_in_ms, keep.decode())
+            for ticket, kind, answer, error, retry_in_ms, keep in map(msgspec.structs.astuple, results)
+        ]
+        accepted: int = self.redis.script(_FINISH, self.worker, msgspec.msgpack.encode(rows))
         return accepted
 
     def beat(

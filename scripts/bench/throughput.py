@@ -12,7 +12,7 @@ from typing import Any
 
 from bench.measuring import DROPQUEUE, JOBS, background, function_worker, peers, row, scratch, timed, until
 from demo_sites import serve
-from dropqueue import Queue
+from dropqueue import Function, Queue
 from dropqueue.text import count
 from tests.support.local_redis import LocalRedis
 
@@ -50,7 +50,8 @@ class Bench:
     def drain_ours(self, total: int) -> tuple[float, float]:
         self.redis.flushall()
         self.queue.add(f"https://site-{number}.example/" for number in range(total))
-        return self.drain(function_worker("nothing", 64), total, lambda: self.redis.llen("done"))
+        worker = function_worker("nothing", Function.concurrency)  # the default
+        return self.drain(worker, total, lambda: self.redis.llen("done"))
 
     def throughput(self) -> None:
         def drain_huey(slots: int) -> float:

@@ -1,12 +1,12 @@
 -- LREM run JOB and RPUSH done JOB with its result, or a wait in `run` for a retry.
 -- Returns how many results were accepted.
--- ARGV: worker, then for each job: ticket, kind, answer, error, milliseconds to a retry, and what to keep for
--- the retry. The last three may be "".
+-- ARGV: worker, and MessagePack with a row for each job: ticket, kind, answer, error, milliseconds to a retry,
+-- and what to keep for the retry. The last three may be "".
 
 allow_when_full() -- these results are few, and cost work to make
 local tickets, ended, answers, jobs, results = {}, {}, {}, {}, {}
-for i = 3, #ARGV, 6 do
-  local ticket, kind, answer, failure, retry_in, keep = unpack(ARGV, i, i + 5)
+for _, row in ipairs(cmsgpack.unpack(ARGV[3])) do
+  local ticket, kind, answer, failure, retry_in, keep = unpack(row)
   local record = active_record(ticket)
   if record then
     append(tickets, ticket)
