@@ -42,7 +42,8 @@ class Trial:
     data: ReleaseData
 
     def __str__(self) -> str:
-        return f"{self.version} gave {version_text(self.row)}: {'; '.join(self.row['evidence'])}"
+        said = "; ".join(self.row["evidence"])
+        return f"{self.version} gave {version_text(self.row)}: {said}. Asked for {self.paths}"
 
     @property
     def wrong(self) -> bool:
@@ -175,8 +176,9 @@ def measure_untidy(releases: dict[str, Release], data: ReleaseData, every: int, 
     ordered, cases = list(releases.values()), []
     for index, release in list(enumerate(ordered))[::every]:
         later = [r for r in ordered[index + 1 :] if major_of(r.version) == major_of(release.version)]
-        tidy = trial(release, True, bundled(), data, in_memory)
-        cases.append((Case(release, ordered[:index][::-1], later, tidy.paths), tidy.row["candidates"]))
+        tidy, stock = (trial(release, hardened, bundled(), data, in_memory) for hardened in (True, False))
+        case = Case(release, ordered[:index][::-1], later, tidy.paths, stock.paths)
+        cases.append((case, tidy.row["candidates"]))
     print("| Site | Sites | Wrong | One release | A file could tell | Status too good | Wider | Requests |")
     met, order = True, list(Status)
     for kind in (kind for kind in KINDS if not names or kind.__name__ in names):

@@ -102,11 +102,12 @@ def choose_files(files: list[Candidate], count: int) -> list[Candidate]:
                 chosen.add(other.path)
                 lacking &= holders[other.path][ABSENT]
 
-    # A style sheet too, for sites whose scripts are minified.
-    sheets = [file for file in files if file.path.endswith(".css")]
+    # One of each kind too, for sites that minify the other.
+    kinds = [[file for file in files if file.path.endswith(ending)] for ending in (".css", ".js")]
     for index in range(count):
         separate(index, files, SPARES)
-        separate(index, sheets, 1)
+        for kind in kinds:
+            separate(index, kind, 1)
     return [file for file in files if file.path in chosen]
 
 

@@ -111,6 +111,12 @@ def test_a_site_is_not_taken_for_the_drupal_at_which_its_visitors_log_in(web, dr
     assert web(hosts, "a.test") == "blocked"
 
 
+def test_a_permanent_redirect_to_a_login_is_an_alias_only_of_a_drupal(web, drupal):
+    hosts = {"a.test": lambda path: to("b.test")("/"), "b.test": {"/": PASSWORD_FORM}.get}
+    assert web(hosts, "a.test") == "blocked"
+    assert web({"b.test": drupal("7.56", {"/": redirect("/user/login")})}, "a.test") == ("b.test/", "7.56")
+
+
 def test_a_sign_on_service_that_cannot_be_reached_still_hides_the_site(web):
     assert web({"a.test": lambda path: to("gone.test", 302)("/oauth2/authorize")}, "a.test") == "blocked"
     assert "gone.test" in web.finding.error

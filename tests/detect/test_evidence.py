@@ -11,9 +11,7 @@ from hypothesis import strategies as st
 from demo.server import Response, Server
 from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation
 from dropqueue.drupal.detect.probe import probe
-from tests.detect.replies import (
-    with_scripts,
-)
+from tests.detect.replies import minify, rewriting, with_scripts
 
 EVERYTHING = 0b1111
 SETS = st.integers(0, EVERYTHING)
@@ -83,11 +81,19 @@ def test_a_cached_page_is_asked_for_afresh_where_nothing_else_tells(drupal, tabl
 
 
 def test_a_stale_page_in_place_of_the_installer_is_not_taken_for_it(scan, drupal):
-    stale = stating(drupal, "11.4.0")
-    assert (
-        "11.4.5"
-        in scan(drupal("11.4.5", {"/": stale, "/core/install.php": stale}, hardened=True))["candidates"]
-    )
+    row = scan(drupal("11.4.5", {"/core/install.php": stating(drupal, "11.4.0")}))
+    assert "11.4.5" in row["candidates"]
+
+
+@pytest.mark.parametrize("minified", [".js", ".css"])
+def test_a_stale_page_gives_way_to_the_kind_of_file_that_is_not_minified(scan, drupal, minified):
+    site = drupal("9.5.11", {"/": stating(drupal, "11.4.0")}, hardened=True)
+    assert "9.5.11" in scan(rewriting(site, minify, minified))["candidates"]
+
+
+def test_a_page_asked_for_twice_does_not_outvote_the_authorize_page(scan, drupal):
+    site = {"/": stating(drupal, "8.8.0"), "/core/authorize.php": drupal("8.7.10")("/core/authorize.php")}
+    assert scan(site)["candidates"] == ["8.7.10", "8.8.0"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.sightings import sightings
 from dropqueue.drupal.detect.sign_on import is_sign_on_page
 from dropqueue.drupal.detect.signs import read_page
+from dropqueue.drupal.detect.walls import may_be_a_check
 from dropqueue.drupal.judge.verdict import judge, summary
 from dropqueue.fetch import PAGE_LIMIT, Reply
 from tests.support.helpers import cpu_seconds
@@ -44,7 +45,7 @@ MARKUP = [
     *(b"/core/misc/drupal.js?v=", b"/sites/default/files/", b"/css_", b"10.1.1", b"8.1.4-dev", b"9" * 5000),
     *(b'extend(Drupal.settings, {"basePath":"/', b"\nDrupal 7.5, 2011-07-27", b"/install.php", b"/../"),
     *(b'"ajaxPageState":{', b"{", b"/modules/", b"/themes/a/", b"<img src=", b"<style>@import ", b"\n"),
-    *(b"location=", b"<frame ", b"<meta ", b"<!-- <", b"?include="),
+    *(b"location=", b"<frame ", b"<meta ", b"<!-- <", b"?include=", b"<frameset rows=", b"setTimeout("),
 ]
 REFRESH = [b"<meta http-equiv=refresh content=", b"0;url=", b"http://[", b"0"]
 
@@ -58,6 +59,7 @@ def examine(body, headers=None, status=200):
     page = read_page(reply)
     forwards_to(reply, page)
     is_sign_on_page(reply, page)
+    may_be_a_check(reply)
     sightings(page, lambda name: False)
     return page, hidden(reply, page)
 

@@ -7,12 +7,7 @@ import pytest
 from demo.server import Response, Server
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.detect.refusals import MAX_RETRY_AFTER
-from tests.detect.replies import (
-    EXPIRES,
-    GENERATOR,
-    page,
-    redirect,
-)
+from tests.detect.replies import EXPIRES, GENERATOR, page, redirect
 
 SCRIPTS = ["/core/misc/drupal.js", "/misc/drupal.js"]
 SETTINGS = 'jQuery.extend(Drupal.settings, {"basePath":"\\/"});'

@@ -3,9 +3,7 @@
 import pytest
 
 from demo.server import Response
-from tests.detect.replies import (
-    asked_for_installer,
-)
+from tests.detect.replies import asked_for_installer
 
 TO_INSTALLER = {"Location": "/core/install.php"}
 # As Drupal sends it when it has no database.

@@ -7,16 +7,7 @@ import pytest
 
 from demo.faults import reset
 from demo.server import Response, Server
-from tests.detect.replies import (
-    ARTICLE,
-    BY_DRUPAL,
-    EXPIRES,
-    GENERATOR,
-    PASSWORD_FORM,
-    over,
-    page,
-    redirect,
-)
+from tests.detect.replies import ARTICLE, BY_DRUPAL, EXPIRES, GENERATOR, PASSWORD_FORM, over, page, redirect
 
 WORDPRESS = page('<meta name="generator" content="WordPress 6.8"><body>A blog')
 

@@ -13,11 +13,7 @@ from dropqueue.drupal.detect.installation import MAX_REQUESTS
 from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.judge.verdict import judge, version_text
 from tests.detect.history import CORE, SEVEN
-from tests.detect.replies import (
-    minify,
-    rewriting,
-    with_scripts,
-)
+from tests.detect.replies import minify, rewriting, with_scripts
 
 
 def files_of(row):
@@ -183,7 +179,7 @@ def test_minified_files_widen_the_range_and_never_mislead(scan, drupal, version)
     row = scan(rewriting(drupal(version, hardened=True), minify))
     assert version in row["candidates"]
     assert row["version"] is None
-    assert len(files_of(row)) <= 4
+    assert len(files_of(row)) <= 5  # two of each kind, and a made-up one
 
 
 def test_style_sheets_are_tried_when_scripts_are_minified(scan, drupal):

@@ -7,9 +7,7 @@ import zlib
 import pytest
 
 from dropqueue.drupal.detect.sightings import MAX_SIGHTINGS
-from tests.detect.replies import (
-    with_html,
-)
+from tests.detect.replies import with_html
 
 
 @pytest.fixture

@@ -10,14 +10,7 @@ from data.clones import find_releases
 from demo.server import Response
 from dropqueue.drupal.detect.fingerprints import Fingerprints
 from tests.detect.history import make_repository
-from tests.detect.replies import (
-    asked_for_installer,
-    minify,
-    over,
-    rewriting,
-    with_html,
-    with_scripts,
-)
+from tests.detect.replies import asked_for_installer, minify, over, rewriting, with_html, with_scripts
 from tests.support.release_sites import answer
 
 ONLY_A_HEADER = Response(200, b"<body>", {"X-Drupal-Cache": "HIT"})

@@ -23,7 +23,8 @@ class Case:
     release: Release
     earlier: list[Release]  # nearest first
     later: list[Release]  # of the same major, nearest first
-    asked: list[str]  # the scripts and style sheets that its hardened site is asked for
+    asked: list[str]  # the paths that its hardened site is asked for
+    asked_if_stock: list[str]
 
     @property
     def major(self) -> int:
@@ -38,14 +39,14 @@ class Case:
         return [same[step - 1] for step in steps if step <= len(same)]
 
     def others(self, *steps: int) -> list[Release]:
-        """The releases that many steps before it, and the next of its major."""
-        return [self.earlier[step - 1] for step in steps if step <= len(self.earlier)] + self.later[:1]
+        """The releases that many steps before it, and the first and the tenth after it in its major."""
+        return [self.earlier[step - 1] for step in steps if step <= len(self.earlier)] + self.later[:10:9]
 
-    def swapped(self, path: str, sources: list[Release]) -> Iterator[Site]:
+    def swapped(self, path: str, sources: list[Release], hardened: bool = True) -> Iterator[Site]:
         own = self.release.static_files.get(path)
         source = next((other for other in sources if other.static_files.get(path, own) != own), None)
         if own and source:
-            yield self.site(True, **{path: answer(source, path)})
+            yield self.site(hardened, **{path: answer(source, path)})
 
 
 def could_tell(site: Site, release: Release, named: list[Release]) -> bool:
@@ -85,6 +86,25 @@ def one_file_not_updated(case: Case) -> Iterator[Site]:
         yield from case.swapped(path, case.back(*range(1, 200)))
 
 
+def one_file_of_an_earlier_major(case: Case) -> Iterator[Site]:
+    earlier = [release for release in case.earlier if major_of(release.version) != case.major]
+    for path in case.asked:
+        yield from case.swapped(path, earlier[:1])
+
+
+def one_file_edited(case: Case) -> Iterator[Site]:
+    for path in case.asked:
+        if path in case.release.static_files:
+            own = answer(case.release, path)
+            yield case.site(True, **{path: replace(own, body=own.body + b"/* A local change. */")})
+
+
+def one_file_of_another_release_on_a_stock_site(case: Case) -> Iterator[Site]:
+    for path in case.asked_if_stock:
+        for sources in (case.later, case.earlier):
+            yield from case.swapped(path, sources, hardened=False)
+
+
 def one_file_deleted(case: Case) -> Iterator[Site]:
     for path in case.asked:
         if path in case.release.static_files:
@@ -121,6 +141,11 @@ def old_changelog_and_minified_files(case: Case) -> Iterator[Site]:
             yield _minified(site, endings)
 
 
+def changelog_of_a_later_release(case: Case) -> Iterator[Site]:
+    for new in case.later[:1] + case.later[-1:] if case.major < 8 else ():
+        yield case.site(False, **{"CHANGELOG.txt": answer(new, "CHANGELOG.txt")})
+
+
 def generator_of_another_major(case: Case) -> Iterator[Site]:
     """The one before, and one that would clear the installer of Drupal 8."""
     for major in (case.major - 1, 9) if case.major == 8 else (case.major - 1,) if case.major > 8 else ():
@@ -152,6 +177,13 @@ def stale_page(case: Case) -> Iterator[Site]:
             for hardened in (False, True):
                 yield case.site(hardened, **{"": front})
             yield case.site(True, **{"": replace(front, headers={**front.headers, "Age": "9000"})})
+
+
+def stale_page_and_minified_files(case: Case) -> Iterator[Site]:
+    """Scripts or style sheets, so that the other kind can still tell."""
+    for site in stale_page(case):
+        for ending in _STATIC:
+            yield _minified(site, (ending,))
 
 
 def stale_authorize_page(case: Case) -> Iterator[Site]:
@@ -193,15 +225,20 @@ def _standing_in(site: Site, stand_in: Response, path: str) -> Response:
 KINDS = (
     one_file_backported,
     one_file_not_updated,
+    one_file_of_an_earlier_major,
+    one_file_edited,
     one_file_deleted,
+    one_file_of_another_release_on_a_stock_site,
     modules_and_themes_deleted,
     copied_over_an_older_release,
     drupal_7_left_in_the_root,
     old_changelog,
     old_changelog_and_minified_files,
+    changelog_of_a_later_release,
     generator_of_another_major,
     scripts_of_another_site,
     stale_page,
+    stale_page_and_minified_files,
     stale_authorize_page,
     misleading_weak_sign,
     soft_404,

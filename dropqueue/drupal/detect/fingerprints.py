@@ -24,6 +24,7 @@ BUNDLED = Path(__file__).parent / "data" / "fingerprints.json"
 ABSENT = "-"
 # Packages up to 7.0 were made by CVS, which wrote a revision and a date into each file's first line.
 _CVS_KEYWORD = re.compile(rb"\$Id:[^$\n]{0,200}\$")
+_PACKAGE = re.compile(r"(?:core/)?(?:modules|themes|assets/vendor)/[^/]+/")
 
 # A range of releases: the first, and the first beyond it.
 Span = tuple[str, str]
@@ -75,6 +76,7 @@ class File:
 
     path: str
     layout: Span  # NEW for a file in core/, or else OLD
+    package: str  # its module, theme or library, with a last slash; empty for misc/
     folder: str
     kind: str  # .js or .css
     kilobytes: int
@@ -82,6 +84,11 @@ class File:
     present: int
     # The later releases that no longer have it. Copying one of them over a site leaves the file behind.
     removed: int
+
+    @property
+    def traits(self) -> tuple[object, ...]:
+        """What it shares with files that a site is likely to withhold or rewrite along with it."""
+        return self.path, self.layout, self.package, self.folder, self.kind
 
     def leaves(self, leaders: int, contenders: int) -> int:
         """How many pairs of a leader and a contender the file cannot tell apart."""
@@ -154,7 +161,8 @@ class Fingerprints:
         layout = NEW if path.startswith("core/") else OLD
         removed = after(present) & self.between(*layout)
         folder, kind = path.rpartition("/")[0], path[path.rindex(".") :]
-        return File(path, layout, folder, kind, int(kilobytes), variants, present, removed)
+        package = match[0] if (match := _PACKAGE.match(path)) else ""
+        return File(path, layout, package, folder, kind, int(kilobytes), variants, present, removed)
 
     def _life(self, first: str, last: str) -> int:
         gaps = sum(gap.bit for gap in self.gaps if gap.newest == self.bits[last])
@@ -200,8 +208,7 @@ class Fingerprints:
         best, lowest = None, (3, 0.0)
         for file in self.files.values():
             lacking = leaders & ~file.present
-            traits = (file.path, file.layout, file.folder, file.kind)
-            if (lacking and lowest[0] == 0) or not avoid.isdisjoint(traits):
+            if (lacking and lowest[0] == 0) or not avoid.isdisjoint(file.traits):
                 continue
             if file.tells(leaders, contenders):
                 rank = 0 if not lacking else 1 if self.neighbour(file.folder, lacking) else 2

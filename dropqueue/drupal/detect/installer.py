@@ -46,7 +46,7 @@ def _is_safe(installation: Installation, redirect: Reply) -> bool:
     if statements.changelog_clears_installer(installation):
         return True
     # Drupal with no database answers 302, and cannot show authorize.php. It has no caches to corrupt.
-    if redirect.status != 302 or statements.at(installation, statements.AUTHORIZER, Page(redirect.url)):
+    if redirect.status != 302 or statements.at(installation, statements.AUTHORIZER):
         return False
     if "no-cache" in redirect.headers.get("Cache-Control", "") and b"Redirecting to" in redirect.body:
         return True

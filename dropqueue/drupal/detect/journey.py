@@ -30,9 +30,8 @@ class Journey:
         self._hops: list[Hop] = []  # on the current host
         self._forwards = 0
         self._left: set[str] = set()  # the earlier sites
-        # The hop that sent us to a sign-on service, and the one that did so if a login is all that follows.
-        self._client: Hop | None = None
-        self._possible_client: Hop | None = None
+        self._client: Hop | None = None  # that sent us to the address of a sign-on service
+        self._sender: Hop | None = None  # that sent us to another site, and is not plainly its alias
 
     def land(self, url: str, request: Callable[..., Reply | None]) -> Landing | None:
         """`request` opens `url`. None if it has nothing to open, or leads only to what is known."""
@@ -82,15 +81,13 @@ class Journey:
         if self._client:
             # A service that finds nobody signed on may send the visitor straight back.
             if site_of(target) in self._left:
-                self._client = self._possible_client = None
+                self._client = self._sender = None
             return None
         other_site = site_of(target) != site_of(last.reply.url)
         landing = self._search.on_the_way(hops)
         if other_site and not self._search.passes_paths_on(last) and site_of(target) not in self._left:
-            if is_sign_on_address(target):
-                self._client = last
-            elif last.reply.status not in PERMANENT:
-                self._possible_client = last
+            self._sender = last
+            self._client = last if is_sign_on_address(target) else None
         if landing:
             self._search.notes.append(f"the site sends its visitors to {host_of(target)}")
             landing.redirect = last.reply if last.reply.location and not self._client else None
@@ -98,12 +95,12 @@ class Journey:
         return landing
 
     def _arrive(self) -> Landing:
-        last = self._hops[-1]
-        client = self._client
-        if not client and self._possible_client and is_sign_on_page(*last):
-            client = self._possible_client
-        if client:
-            return Landing(*client, hidden_by=sign_on_hides(last.reply.url))
+        last, sender = self._hops[-1], self._sender
+        if sender:
+            # A name that has moved for good to a Drupal is its alias, even if that Drupal asks for a login.
+            moved = sender.reply.status in PERMANENT and last.page.is_drupal
+            if self._client or (not moved and is_sign_on_page(*last)):
+                return Landing(*sender, hidden_by=sign_on_hides(last.reply.url))
         return self._search.at_the_end(self._hops)
 
     def _at_dead_end(self, url: str, error: FetchError) -> Landing:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from dropqueue.drupal.detect import installer
 from dropqueue.drupal.detect.installation import Installation
-from dropqueue.drupal.detect.places import folders_of, host_of, own_folder
+from dropqueue.drupal.detect.places import folders_of, host_of, own_folder, path_of
 from dropqueue.drupal.detect.refusals import Interruption, is_in_trouble
 from dropqueue.drupal.detect.sign_on import is_sign_on_address, is_sign_on_page, sign_on_hides
 from dropqueue.drupal.detect.signs import Page, read_page
@@ -24,7 +23,7 @@ class Hop(NamedTuple):
 
     @property
     def path(self) -> str:
-        return urlsplit(self.reply.url).path
+        return path_of(self.reply.url)
 
 
 @dataclass
@@ -73,12 +72,8 @@ class Search:
         signed = any(hop.page.is_drupal for hop in hops)
         if signed or last.page.backdrop or last.reply.status >= 400 or is_sign_on_page(*last):
             found = self.on_the_way(hops)
-        elif last.page.base:
-            found = self._by_files(last, self._in(last, [last.page.base, own_folder(first.path)]))
-        elif last.page.may_be_drupal:
-            found = self._by_files(last, self._in(last, folders_of(last.path)))
         else:
-            found = self._by_files(last, self._in(last, [own_folder(first.path), own_folder(last.path)]))
+            found = self._by_files(last, self._in(last, _folders_of_a_page(first, last)))
         return found or Landing(*last, hidden_by=self._what_hides(last))
 
     def at_installer(self, redirect: Reply, target: str) -> Landing:
@@ -90,17 +85,14 @@ class Search:
 
     def passes_paths_on(self, hop: Hop) -> bool:
         """Whether the host sent our requests for files on to the same paths, as an old domain does."""
-        files = self._first_replies(hop)
-        return any(
-            each.location and urlsplit(each.location).path == urlsplit(each.url).path for each in files
-        )
+        return any(path_of(each.location or "") == path_of(each.url) for each in self._first_replies(hop))
 
     def _first_replies(self, hop: Hop) -> list[Reply]:
         """What came of asking for files on this host, in the first folder that was tried."""
-        on_host = (
-            each for url, each in self._installations.items() if host_of(url) == host_of(hop.reply.url)
+        host = host_of(hop.reply.url)
+        return next(
+            (each.replies() for each in self._installations.values() if host_of(each.url) == host), []
         )
-        return next((each.replies() for each in on_host), [])
 
     def _what_hides(self, last: Hop) -> str | None:
         """What keeps a page with no sign of Drupal from being proof, if anything does."""
@@ -164,6 +156,7 @@ class Search:
                 if other is not here.installation and self._main_script(other):
                     self.notes.append(f"the site sends its visitors to the Drupal at {here.installation.url}")
                     return Landing(*hop, other)
+            # The Drupal here is only where the visitors of that folder sign on.
             if outside and hop.path != "/" and _asks_for_a_login(hop.reply):
                 if hop.page.is_drupal:
                     return Landing(*hop, self._installation(hop, own_folder(hop.path)))
@@ -189,11 +182,8 @@ class Search:
         for place in self._in(last, folders + passed):
             yield place
             # A locked folder may hold anything, so the Drupal above it cannot speak for it.
-            if (
-                place.folder == listed
-                and not last.page.signs
-                and any(map(_asks_for_a_login, place.replies()))
-            ):
+            locked = any(map(_asks_for_a_login, place.replies()))
+            if locked and place.folder == listed and not last.page.signs:
                 return
 
     def _in(self, hop: Hop, folders: list[str]) -> Iterator[Installation]:
@@ -208,6 +198,16 @@ class Search:
         if not script:
             self.interruption = self.interruption or next(iter(installation.interruptions.values()), None)
         return script
+
+
+def _folders_of_a_page(first: Hop, last: Hop) -> list[str]:
+    """Where to look for a Drupal that the page `last` does not prove. The way to it began at `first`."""
+    if last.page.base:
+        return [last.page.base, own_folder(first.path)]
+    if last.page.may_be_drupal:
+        return folders_of(last.path)
+    # With no hint of Drupal, this is other software, even if it lies in a folder of a Drupal.
+    return [own_folder(first.path), own_folder(last.path)]
 
 
 def _asks_for_a_login(reply: Reply) -> bool:

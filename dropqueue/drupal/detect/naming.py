@@ -1,7 +1,5 @@
 """Names the release of a site that is known to be Drupal: what to ask, in which order, and the answer."""
 
-from collections.abc import Callable
-
 from dropqueue.drupal.detect import statements
 from dropqueue.drupal.detect.evidence import Evidence, Flaw, Observation, rule_out_twice
 from dropqueue.drupal.detect.fingerprints import ANCIENT, ANY, NEW, OLD, Fingerprints, Span, at_least, overlap
@@ -59,27 +57,35 @@ class Naming:
         return self._files.ask_next() or self._ask_statement(last_resort=True)
 
     def _ask_statement(self, last_resort: bool) -> bool:
-        """Ask one more place that states the version, best first. False if there is none.
-
-        `last_resort` says that files can tell no more.
-        """
-        wanted: dict[str, Callable[[], bool]] = {
-            CHANGELOG: lambda: self._may_be(OLD),
-            INSTALLER: lambda: self._may_be(NEW) and self._installer_is_safe(last_resort),
-            # Not every cache says that it served the page.
-            FRONT_PAGE: lambda: last_resort and bool(self._page.versions),
-            # Each visit adds an "access denied" row to the site's log.
-            AUTHORIZER: lambda: last_resort and self._may_be(NEW),
-        }
-        path = next((path for path, test in wanted.items() if path not in self._asked and test()), None)
+        """Ask one more place that states the version. False if there is none."""
+        path = self._next_statement(last_resort)
         if path is None:
             return False
         self._asked.add(path)
         if path == CHANGELOG:
-            self._hear(statements.in_changelog(self._installation))
+            found = statements.in_changelog(self._installation)
         else:
-            self._hear(statements.at(self._installation, path, self._page))
+            found = statements.at(self._installation, path)
+        if path == FRONT_PAGE:
+            # A second copy of a page is no second witness to what the first has said.
+            said = {each.version for each in self._stated}
+            found = [each for each in found if each.version not in said and not each.from_cache]
+        self._hear(found)
         return True
+
+    def _next_statement(self, last_resort: bool) -> str | None:
+        """`last_resort` says that files can tell no more."""
+        if CHANGELOG not in self._asked and self._may_be(OLD):
+            return CHANGELOG
+        if INSTALLER not in self._asked and self._may_be(NEW) and self._installer_is_safe(last_resort):
+            return INSTALLER
+        # The page may have come from a cache, and not every cache says so.
+        if last_resort and FRONT_PAGE not in self._asked and self._page.versions:
+            return FRONT_PAGE
+        # Each visit adds an "access denied" row to the site's log.
+        if last_resort and AUTHORIZER not in self._asked and self._may_be(NEW):
+            return AUTHORIZER
+        return None
 
     def _may_be(self, span: Span) -> bool:
         return bool(self.evidence.leaders & self._table.between(*span))

@@ -8,7 +8,7 @@ from dropqueue.drupal.detect.installation import MAIN_SCRIPTS, Installation, is_
 from dropqueue.fetch import Reply
 
 # A site that gives nothing usable this many times in a row denies or rewrites its files. One that has
-# served a known file gets twice as many tries.
+# served a file gets twice as many tries.
 _PATIENCE = 3
 
 
@@ -32,12 +32,12 @@ class Narrowing:
         self.observations: list[Observation] = []
         self.served: set[str] = set()  # folders
         self._pruned: set[str] = set()  # folders that lack a file which was expected
-        self._avoid: frozenset[object] = frozenset()  # paths, layouts, folders and kinds
+        self._avoid: frozenset[object] = frozenset()  # see File.traits
         self._misses = 0
 
     def ask_next(self) -> bool:
         """Ask for one more file. False if none is worth asking for."""
-        if self._misses >= _PATIENCE * (2 if Seen.KNOWN in self.seen.values() else 1):
+        if self._misses >= _PATIENCE * (2 if self.served else 1):
             return False
         # Where the first file fails, the page may have misled us about the layout.
         if self._misses and not self.served and self.ask_main_scripts():
@@ -72,12 +72,17 @@ class Narrowing:
         # The whole module or theme may be deleted or denied. Core cannot do without misc/.
         if file.folder not in self.served and not file.folder.endswith("misc"):
             self._avoid |= {file.folder}
+        together = [seen for other, seen in self.seen.items() if other.package == file.package]
+        if len(together) == 2 and {Seen.KNOWN, Seen.UNKNOWN}.isdisjoint(together) and file.package:
+            self._avoid |= {file.package}
         # Once core is found in one layout, there is no point in more 404s from the other.
         if len(self.served) == 1:
             self._avoid |= {other.layout for other in self.seen} - self._layouts_served()
         # A CDN may minify scripts and leave style sheets alone, or the reverse.
-        if [seen for other, seen in self.seen.items() if other.kind == file.kind] == [Seen.UNKNOWN] * 2:
+        alike = [seen for other, seen in self.seen.items() if other.kind == file.kind]
+        if alike.count(Seen.UNKNOWN) == 2 and Seen.KNOWN not in alike:
             self._avoid |= {file.kind}
+            self._misses = 0
 
     def _layouts_served(self) -> set[Span]:
         return {file.layout for file in self.seen if file.folder in self.served}

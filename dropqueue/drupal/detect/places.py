@@ -12,6 +12,10 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc
 
 
+def path_of(url: str) -> str:
+    return urlsplit(url).path
+
+
 def site_of(url: str) -> str:
     return without_www(host_of(url))
 
@@ -22,7 +26,7 @@ def without_www(host: str) -> str:
 
 def same_place(one: str, other: str) -> bool:
     """Whether two addresses differ at most by their scheme and by www."""
-    return (site_of(one), urlsplit(one).path) == (site_of(other), urlsplit(other).path)
+    return (site_of(one), path_of(one)) == (site_of(other), path_of(other))
 
 
 def own_folder(path: str) -> str:

@@ -18,6 +18,7 @@ INSTALLER_HARMS = ("8", "8.8.1")
 
 # Unreleased entries have x for a digit in the version or the date.
 _ENTRY = re.compile(rb"^Drupal (\d\.\d{1,3}),? \d{4}-\d\d-\d\d", re.MULTILINE)
+_INSTALLERS_PAGE = re.compile(rb"already installed|install-page|/mobile\.install\.js")
 _CHANGELOG_HEAD = 16 * 1024
 # Real releases that were tagged with the wrong version in them, by what they state.
 _MISLABELLED = {"7.5": "7.6", "8.1.4-dev": "8.1.4", "9.1.1-dev": "9.1.1"}
@@ -49,16 +50,15 @@ def on_page(reply: Reply, page: Page, where: str) -> list[Statement]:
     ]
 
 
-def at(installation: Installation, path: str, front: Page) -> list[Statement]:
+def at(installation: Installation, path: str) -> list[Statement]:
     """Drupal 8 and later never aggregate the scripts of install.php and authorize.php."""
     reply = installation.get(path, PAGE_LIMIT if path == FRONT_PAGE else SMALL_FILE)
     if not reply or b"?v=" not in reply.body:
         return []
-    page = read_page(reply)
-    found = on_page(reply, page, path or "a fresh copy of the front page")
+    found = on_page(reply, read_page(reply), path or "a fresh copy of the front page")
     # A site without the installer may answer with an ordinary page, which can be as stale as any.
-    ordinary = reply.status != 200 or (page.title, page.versions) == (front.title, front.versions)
-    if path == INSTALLER and len(found) == 1 and not ordinary and not found[0].from_cache:
+    by_installer = path == INSTALLER and reply.status == 200 and _INSTALLERS_PAGE.search(reply.body)
+    if by_installer and len(found) == 1 and not found[0].from_cache:
         return [found[0]._replace(flaw=Flaw.NONE)]
     return found
 

@@ -15,6 +15,7 @@ MAX_TAGS = 10_000
 _MAX_TAG_BYTES = 4096
 # In characters: walls, sign-on pages and notices of a move have a few paragraphs at most.
 LITTLE_TEXT = 1500
+_MANY_LINKS = 40  # a page with more is a site's own, which is far quicker to see than its text
 _MARKER = b"data-drupal-"
 
 # Their content is a script, a quotation or switched off: never the page's own markup.
@@ -76,6 +77,8 @@ def telling_tags(page: bytes) -> Iterator[Tag]:
 
 def short_text(page: bytes, limit: int) -> str | None:
     """The text that a visitor reads. None if it is over `limit` characters, or has more tags than that."""
+    if page.count(b"</a>") > _MANY_LINKS:
+        return None
     words: list[bytes] = []
     position = length = 0
     for _ in range(limit):
