@@ -80,10 +80,7 @@ class Output(Settings):
         self._inputs = list(map(Path, inputs))
 
     def check_columns(self, names: Collection[str]) -> None:
-        from dropqueue.reports.columns import find_column
-
-        for name in self._view().named_columns():
-            find_column(name, names)
+        self._view().for_list(names)
 
     def is_cut_short(self, rows: int) -> bool:
         """Whether a batch of this size may go only to a table that leaves some of it out."""

@@ -1,14 +1,16 @@
-"""What a report says before its list of sites, for the table, the page and the workbook alike."""
+"""What a report says around its list of sites, for the table, the page and the workbook alike."""
 
+import difflib
+from collections import Counter
 from typing import NamedTuple
 
-from dropqueue.drupal.judge.facts import CORE, Advisory
+from dropqueue.drupal.judge.facts import Advisory
 from dropqueue.drupal.judge.ranges import LOWEST, key_of
+from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.reports import wording
-from dropqueue.reports.columns import fold
 from dropqueue.reports.report import Report
 from dropqueue.reports.row import Row
-from dropqueue.reports.view import Exposure, exposure, project_of
+from dropqueue.reports.selection import Exposure, exposure, project_of
 from dropqueue.text import count
 
 NO_VERSION = "version unknown"
@@ -25,12 +27,28 @@ class Briefing(NamedTuple):
     advisory: Advisory | None = None
 
 
+class AdvisoryCounts:
+    """How many sites each advisory affects, and how many more it may."""
+
+    def __init__(self) -> None:
+        # Thousands of sites share a few lists of advisories.
+        self._lists: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
+
+    def add(self, row: Row) -> None:
+        self._lists[tuple(row["advisories"]), tuple(row["possible_advisories"])] += 1
+
+    def gravest_first(self, data: ReleaseData) -> list[tuple[Advisory, int, int]]:
+        sure, possible = Counter[str](), Counter[str]()
+        for (certain, others), sites in self._lists.items():
+            sure.update(dict.fromkeys(certain, sites))
+            possible.update(dict.fromkeys(others, sites))
+        return [(one, sure[one.id], possible[one.id]) for one in wording.gravest_first(sure | possible, data)]
+
+
 def title(report: Report) -> str:
     """For example "Drupal report: Library"."""
     name = report.view.title or ("Drupal report" if report.has_sites else "Job report")
-    whose = ", ".join(
-        report.spellings.get(fold(value)) or value or f"no {column}" for column, value in report.whose
-    )
+    whose = ", ".join(value or f"no {column}" for column, value in report.view.where)
     if "{}" in name:
         return name.replace("{}", whose or "all")
     return f"{name}: {whose}" if whose else name
@@ -54,7 +72,7 @@ def briefings(report: Report) -> list[Briefing]:
 
 def answer_headers(report: Report) -> list[str]:
     """The columns that --advisory and --module add to a list of sites."""
-    _, advisories, modules = report.selection
+    advisories, modules = report.selection.advisories, report.selection.modules
     names = [advisory.id for advisory in advisories] if len(advisories) != 1 else ["Exposure"]
     return [*names, *map(wording.project_name, modules)]
 
@@ -69,35 +87,39 @@ def answers(report: Report, row: Row) -> list[str]:
 
 
 def _on_advisory(report: Report, advisory: Advisory) -> Briefing:
-    *numbers, (_, unchecked) = [(str(name), report.exposures[advisory.id, name]) for name in Exposure]
-    (_, sure), (_, maybe), _ = numbers
-    headline = f"{sure:,} of {count(report.totals.total(), 'site')} {'is' if sure == 1 else 'are'} affected"
+    sites = {name: report.selection.exposures[advisory.id, name] for name in Exposure}
+    sure, maybe, unreached, unchecked = sites.values()
+    headline = wording.share(sure, maybe, report.totals.total(), "affected")
+    if not (sure or maybe) and (unreached or unchecked):
+        headline = f"No site is known to be affected, but {unreached + unchecked:,} could not be checked"
     published = advisory.date and f"published {advisory.date}"
     facts = [advisory.risk or wording.UNKNOWN_RISK, published, wording.fixes(advisory), *advisory.cves]
+    others, project = count(unchecked, "other Drupal site"), wording.project_name(advisory.project)
     return Briefing(
         f"{advisory.id}: {wording.advisory_title(advisory)}",
-        headline + (f", and {maybe:,} more may be" if maybe else ""),
+        headline,
         [fact for fact in facts if fact],
-        numbers,
-        _unseen(unchecked, advisory.project) if advisory.project != CORE else "",
+        [(name, number) for name, number in sites.items() if name != Exposure.UNCHECKED],
+        f"Modules were not judged for {others}, which may have {project} too." if unchecked else "",
         advisory,
     )
 
 
 def _on_module(report: Report, name: str) -> Briefing:
-    versions = {version: n for (module, version), n in (+report.module_versions).items() if module == name}
-    having = sum(versions.values())
+    selection, shown = report.selection, wording.project_name(name)
+    versions = {version: n for (module, version), n in (+selection.versions).items() if module == name}
     ordered = sorted(versions, key=lambda version: (version is None, key_of(version or "") or LOWEST))
-    sites, shown = count(report.totals.total(), "site"), wording.project_name(name)
+    caveats = []
+    if not versions and (close := difflib.get_close_matches(name, selection.known_projects, 1)):
+        caveats.append(f"Did you mean {close[0]}?")
+    if others := selection.may_have[name]:
+        caveats.append(
+            f"For lack of a current inventory, {count(others, 'other site')} may have {shown} too."
+        )
     return Briefing(
         shown,
-        f"{having:,} of {sites} {'is' if having == 1 else 'are'} known to have {shown}",
+        wording.share(sum(versions.values()), 0, report.totals.total(), f"known to have {shown}"),
         [],
         [(version or NO_VERSION, versions[version]) for version in ordered],
-        _unseen(report.without_inventory[name], name),
+        " ".join(caveats),
     )
-
-
-def _unseen(sites: int, project: str) -> str:
-    others, name = count(sites, "other Drupal site"), wording.project_name(project)
-    return f"Modules were not judged for {others}, which may have {name} too." if sites else ""

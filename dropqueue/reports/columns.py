@@ -27,6 +27,18 @@ def column_key(name: str) -> str:
     return fold(name).replace(" ", "")
 
 
+class Spellings(dict[str, str]):
+    """How the list spells each value of a column, by folded value. "Law" goes before "law" and "LAW"."""
+
+    def add(self, value: str) -> str:
+        """Returns the folded value."""
+        folded, plain = fold(value), " ".join(value.split())
+        known = self.setdefault(folded, plain)
+        if known != plain:
+            self[folded] = min(known, plain, key=lambda text: (text.islower(), text.isupper()))
+        return folded
+
+
 def cell(columns: Mapping[str, str], name: str) -> str:
     """The cell in the column `name`, or an empty string."""
     wanted = column_key(name)
@@ -45,16 +57,17 @@ def find_column(name: str, columns: Collection[str]) -> str:
     raise DropqueueError(printable(f"the list has no column '{name}'; {known}"))
 
 
-def owner_columns(names: Iterable[str]) -> list[str]:
-    """The columns that say whose site it is, the most telling first."""
+def owner_column(names: Iterable[str]) -> str | None:
+    """The column that best says whose site it is."""
+    return _owner_column(tuple(names))
+
+
+@functools.lru_cache(maxsize=64)
+def _owner_column(names: tuple[str, ...]) -> str | None:
     ranked = []
     for name in names:
         words = [word.removesuffix("s") for word in re.findall(r"[a-z]+", fold(name))]
         if ranks := [_OWNER_WORDS.index(word) for word in words if word in _OWNER_WORDS]:
             # "Owner's phone" is about the owner, but does not name one.
             ranked.append((words[-1] not in (*_OWNER_WORDS, "name"), min(ranks), name))
-    return [name for *_, name in sorted(ranked)]
-
-
-def owner_column(names: Iterable[str]) -> str | None:
-    return next(iter(owner_columns(names)), None)
+    return min(ranked)[-1] if ranked else None

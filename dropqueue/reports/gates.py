@@ -5,7 +5,8 @@ from collections.abc import Set
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import Risk, gravity
 from dropqueue.errors import DropqueueError
-from dropqueue.reports import RISKS
+from dropqueue.log import log
+from dropqueue.reports import LEVELS, RISKS
 from dropqueue.reports.totals import AT_RISK, NO_ANSWER, Standing, Totals, as_bad_as
 from dropqueue.text import count
 
@@ -24,21 +25,28 @@ class GateError(DropqueueError):
 
 def fails(levels: Set[str], totals: Totals, data: ReleaseData) -> bool:
     """Whether a site is as bad as one of `levels`. Raises GateError where nobody can tell."""
-    if any(_reached(level, totals, data) for level in levels):
-        return True
+    for level in LEVELS:
+        if level in levels and (sites := _failing(level, totals, data)):
+            # With -o or a selection, nothing else would say why the command failed.
+            log.warning(
+                f"--fail-on {level}: {sites:,} of {totals.total():,} {'fails' if sites == 1 else 'fail'}"
+            )
+            return True
     if levels and (doubt := _doubt(levels, totals, data)):
         raise GateError(f"--fail-on cannot pass. {doubt}")
     return False
 
 
-def _reached(level: str, totals: Totals, data: ReleaseData) -> bool:
+def _failing(level: str, totals: Totals, data: ReleaseData) -> int:
     if level in RISKS:
-        return any(gravity(risk) >= gravity(RISKS[level]) for risk in _risks(totals, data))
+        least = gravity(RISKS[level])
+        grave = (names for names in totals.at_risk if max(map(gravity, _risks(names, data))) >= least)
+        return sum(totals.at_risk[names] for names in grave)
     sites = sum(totals[name] for name in _FAILING[level])
     if level == "failed":
-        return sites + totals.silent_aliases > 0
+        return sites + totals.silent_aliases
     # Old data is no news of a site. It stops the gate as a doubt, which names the cause.
-    return sites > (totals.unconfirmed if level == "outdated" else 0)
+    return sites - (totals.unconfirmed if level == "outdated" else 0)
 
 
 def _doubt(levels: Set[str], totals: Totals, data: ReleaseData) -> str | None:
@@ -52,13 +60,14 @@ def _doubt(levels: Set[str], totals: Totals, data: ReleaseData) -> str | None:
         return f"The probe has no result for {count(totals.unprobed, 'job')}."
     if not totals.answered and totals[Standing.ACCEPTED] < totals.total():
         return "No site gave an answer."
+    if totals.left_open:
+        return f"That advisory cannot be judged for {count(totals.left_open, 'site')} without an inventory."
     # An unknown risk counts as critical, so only the one level above that can be left open by it.
-    if "highly-critical" in levels and None in _risks(totals, data):
+    if "highly-critical" in levels and any(None in _risks(names, data) for names in +totals.at_risk):
         return "A site has an advisory whose risk no source gives."
     return None
 
 
-def _risks(totals: Totals, data: ReleaseData) -> set[Risk | None]:
-    """Of all that affects the sites. A release can be known as insecure before its advisory is."""
-    lists = +totals.at_risk
-    return {data.advisories[name].risk for names in lists for name in names} | {None for n in lists if not n}
+def _risks(advisories: tuple[str, ...], data: ReleaseData) -> list[Risk | None]:
+    """Of a site that is insecure or may be. A release can be known as insecure before its advisory is."""
+    return [data.advisories[name].risk for name in advisories] or [None]

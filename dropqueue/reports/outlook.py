@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.versions import branch_of, major_of, version_key
 from dropqueue.reports import wording
-from dropqueue.reports.columns import cell, fold
+from dropqueue.reports.columns import Spellings, cell
 from dropqueue.reports.row import Row, advisories_of
 from dropqueue.reports.totals import Standing, Totals, as_bad_as, standing
 from dropqueue.reports.view import Trend
@@ -67,7 +67,7 @@ class Outlook:
     def __init__(self, speakers: Iterable[Row], data: ReleaseData, column: str | None = None) -> None:
         """`column` is the list's column by which `worst_groups` counts."""
         self.groups: defaultdict[str, Totals] = defaultdict(Totals)
-        self._spellings: dict[str, str] = {}
+        self._names = Spellings()
         self._needs: Counter[frozenset[str]] = Counter()
         self._ending: Counter[tuple[str, str]] = Counter()
         self._examples: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -79,8 +79,7 @@ class Outlook:
         for row in speakers:
             stands, ends = standing(row), row["support_ends"]
             if column:
-                value = cell(row["columns"], column)
-                self.groups[self._spellings.setdefault(fold(value), value)][stands] += 1
+                self.groups[self._names.add(cell(row["columns"], column))][stands] += 1
             if row["outcome"] != "drupal":
                 continue
             known = row["candidates"] or [str(row["major"] or "")]
@@ -124,7 +123,7 @@ class Outlook:
 
     def worst_groups(self, most: int) -> list[tuple[str, Totals]]:
         groups = sorted(self.groups.items(), key=lambda group: [-group[1][name] for name in Standing])
-        return groups[:most]
+        return [(self._names[folded], totals) for folded, totals in groups[:most]]
 
     def branches(self) -> list[tuple[str, Totals]]:
         """Sites by what they run, oldest first. Minors are told apart only where the major has support."""
@@ -148,16 +147,13 @@ class Outlook:
 
 def _needs(row: Row) -> frozenset[str]:
     """The updates without which the site stays insecure or unsupported."""
-    needs = set()
-    for project in filter(advisories_of, row["projects"]):
-        name, target = wording.project_name(project["name"]), project["upgrade_to"]
-        needs.add(f"Update {name} to {target}" if target else f"Remove {name} or find a fixed release")
+    needs = {wording.project_action(project) for project in row["projects"] if advisories_of(project)}
     if not row["candidates"]:
-        needs.add("Find out the version of core")
+        needs.add("find out the version of core")
     elif target := row["upgrade_to"]:
         oldest = row["candidates"][0]
         if major_of(oldest) != major_of(target):
-            needs.add(f"Move from Drupal {major_of(oldest)} to {target}")
+            needs.add(f"move from Drupal {major_of(oldest)} to {target}")
         elif row["core_worst_case"] in ("unsupported", "insecure"):
-            needs.add(f"Update core to {target}")
+            needs.add(f"update Drupal {major_of(target)} to {target}")
     return frozenset(needs)

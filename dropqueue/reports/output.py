@@ -2,18 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
-from dropqueue.reports.columns import column_key
+from dropqueue.log import log
+from dropqueue.reports.briefing import briefings
 from dropqueue.reports.destination import check_writable, choose_format, destination, implied_format
 from dropqueue.reports.formats import saved, spreadsheet, table
 from dropqueue.reports.report import Report
 from dropqueue.reports.row import Row
-from dropqueue.reports.splitting import PLACEHOLDER, path_for
+from dropqueue.reports.splitting import PLACEHOLDER, chosen, parts, path_for
 from dropqueue.reports.totals import Totals
 from dropqueue.reports.view import View
 from dropqueue.text import printable
@@ -21,28 +22,44 @@ from dropqueue.text import printable
 
 def write_report(
     rows: Iterable[Row],
-    data: ReleaseData = None,  # type: ignore[assignment]  # MOVING
+    data: ReleaseData,
     *,
-    data_date: object = None,  # MOVING
-    path: Path | None = None,  # MOVING
     paths: Sequence[Path] = (),
     format: str | None = None,
     view: View = View(),  # noqa: B008
     keep: Sequence[Path] = (),
 ) -> Totals:
     """Write `rows` to each of `paths`, or to standard output. No split file may replace one of `keep`."""
-    data, paths = data or ReleaseData.bundled(), [path] if path else paths  # MOVING
     targets = check_destinations(paths, format, view.split_by)
     patterns = {path: name for path, name in targets.items() if path and PLACEHOLDER in str(path)}
-    with Report(data, view) as report:
-        # Every row is read before any is written, so a failure on the way writes nothing.
-        report.fill(rows)
-        if view.split_by:
-            _write_parts(report, view.split_by, patterns, [*keep, *paths])
+    # Every row is read before any is written, so a failure on the way writes nothing.
+    with _filled(rows, data, view) as report:
+        if report.view.split_by:
+            _write_parts(report, report.view.split_by, patterns, [*keep, *paths])
         for path, name in targets.items():
             if path not in patterns:
                 _write(report, path, name)
+        # Bare rows have no place for what --advisory and --module could not see, and few would reassure.
+        if set(targets.values()) <= {"csv", "json", "jsonl"}:
+            for one in briefings(report):
+                log.warning(printable(f"{one.title}: {one.headline}. {one.caveat}".strip()))
     return report.totals
+
+
+@contextmanager
+def _filled(rows: Iterable[Row], data: ReleaseData, view: View) -> Iterator[Report]:
+    """The report on the rows that --where chooses. All are merged first, so aliases follow their site."""
+    with Report(data, view) as whole:
+        whole.fill(rows)
+        if whole.totals.rows:
+            whole.view = view.for_list(whole.columns)
+        if not view.where:
+            yield whole
+            return
+        view, rows = chosen(whole, whole.view)
+        with Report(data, view) as part:
+            part.fill(rows)
+            yield part
 
 
 def check_destinations(
@@ -94,17 +111,12 @@ def _write(report: Report, path: Path | None, format: str) -> None:
 
 
 def _write_parts(whole: Report, column: str, patterns: dict[Path, str], keep: Sequence[Path]) -> None:
-    """Each part is a report of its own, made from its own rows alone, so it cannot show another's."""
     taken = {os.path.realpath(path).casefold() for path in keep}
-    others = [pair for pair in whole.view.where if column_key(pair[0]) != column_key(column)]
-    view = replace(whole.view, where=others, split_by=None, trend=())
-    for value, rows in whole.parts(column):
-        with Report(whole.data, view, part=(column, value)) as part:
-            part.fill(rows)
-            for pattern, format in patterns.items():
-                path = path_for(pattern, value)
-                if (real := os.path.realpath(path).casefold()) in taken:
-                    raise DropqueueError(printable(f"the report for '{value}' would overwrite {path}"))
-                taken.add(real)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                _write(part, path, format)
+    for value, part in parts(whole, column):
+        for pattern, format in patterns.items():
+            path = path_for(pattern, value)
+            if (real := os.path.realpath(path).casefold()) in taken:
+                raise DropqueueError(printable(f"the report for '{value}' would overwrite {path}"))
+            taken.add(real)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _write(part, path, format)

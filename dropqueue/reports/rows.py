@@ -23,6 +23,7 @@ class _ScriptAnswer(msgspec.Struct):
     output: str = ""
 
 
+_decode = msgspec.json.Decoder().decode
 _decode_finding = msgspec.json.Decoder(Finding | None).decode
 _decode_inventory = msgspec.json.Decoder(Inventory).decode
 _decode_script = msgspec.json.Decoder(_ScriptAnswer | None).decode
@@ -68,19 +69,19 @@ def _add_answer(row: Row, entry: Entry, data: ReleaseData, today: datetime.date)
     # A job that could not be run has a kind, and null for an answer.
     if entry.kind == "probe" and (finding := _decode_finding(entry.answer)):
         inventory = _decode_inventory(entry.attachment) if entry.attachment else None
-        seen = msgspec.json.decode(entry.answer)
+        seen = _decode(entry.answer)
         if b"@" in bytes(entry.answer):
             seen = _masked(seen, entry.job)
             finding = msgspec.convert(seen, Finding)
         row.update(cast(Row, judge(finding, data, today, inventory)))
-        row["finding"], row["inventory"] = seen, msgspec.json.decode(entry.attachment or "null")
+        row["finding"], row["inventory"] = seen, _decode(entry.attachment) if entry.attachment else None
         if row["outcome"] == "drupal":
             row["coverage"] = "core and modules" if row["modules_checked"] else "core only"
     elif entry.kind == "script":
         script = _decode_script(entry.answer) or _ScriptAnswer()
         row["exit_status"], row["output"] = script.exit_status, mask(script.output, entry.job)
     elif entry.kind == "function":
-        row["result"] = _masked(msgspec.json.decode(entry.answer), entry.job)
+        row["result"] = _masked(_decode(entry.answer), entry.job)
 
 
 def _masked(value: Any, job: str) -> Any:

@@ -1,10 +1,18 @@
-"""The file that --split-by gives to each value of a column."""
+"""The part of a report that is one reader's: the rows of --where, and the files of --split-by."""
 
+import difflib
 import hashlib
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from dropqueue.reports.columns import fold
+from dropqueue.errors import DropqueueError
+from dropqueue.reports.columns import Spellings, fold
+from dropqueue.reports.report import Report
+from dropqueue.reports.row import Row
+from dropqueue.reports.view import View
+from dropqueue.text import printable
 
 PLACEHOLDER = "{}"
 NO_VALUE = "(none)"
@@ -16,6 +24,37 @@ _SPECIAL = re.compile(
     | \A(?= (?:con|prn|aux|nul|com\d|lpt\d) (?:\.|\Z) | \(none\)\Z ).""",
     re.VERBOSE | re.IGNORECASE,
 )
+
+
+def chosen(whole: Report, view: View) -> tuple[View, Iterator[Row]]:
+    """The rows that have, in each column of --where, one of its values; and `view` in the list's spelling."""
+    wanted = {name: {fold(value) for other, value in view.where if other == name} for name, _ in view.where}
+    seen = {name: Spellings() for name in wanted}
+    places = []
+    for place, cells in whole.cells(list(wanted)):
+        found = [seen[name].add(value) in wanted[name] for name, value in zip(wanted, cells, strict=True)]
+        if all(found):
+            places.append(place)
+    # A mistyped value is refused even beside a good one, or a gate would pass without that owner's sites.
+    for name, value in view.where:
+        if fold(value) not in seen[name]:
+            close = difflib.get_close_matches(fold(value), seen[name], 1)
+            hint = f"; did you mean '{seen[name][close[0]]}'?" if close else ""
+            raise DropqueueError(printable(f"no row of the list has {name}={value}{hint}"))
+    if not places:
+        conditions = " and ".join(f"{name}={value}" for name, value in view.where)
+        raise DropqueueError(printable(f"no row of the list has {conditions}"))
+    where = dict.fromkeys((name, seen[name][fold(value)]) for name, value in view.where)
+    return replace(view, where=list(where)), map(whole.row, places)
+
+
+def parts(whole: Report, column: str) -> Iterator[tuple[str, Report]]:
+    """For each value, a report that is made from that value's rows alone, so it cannot show another's."""
+    others = [(name, value) for name, value in whole.view.where if name != column]
+    for value, rows in whole.rows_by(column):
+        with Report(whole.data, replace(whole.view, where=[*others, (column, value)])) as part:
+            part.fill(rows)
+            yield value, part
 
 
 def path_for(pattern: Path, value: str) -> Path:

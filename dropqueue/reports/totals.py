@@ -63,9 +63,8 @@ def standing(row: Row) -> Standing:
     return Standing.ACCEPTED if row["accepted_until"] else own_standing(row)
 
 
-def urgency(row: Row) -> tuple[int, int, int, int]:
+def urgency(row: Row, stands: Standing) -> tuple[int, int, int, int]:
     """Sorts the worst first: by standing, then risk, the number of advisories and the days behind."""
-    stands = standing(row)
     risk = gravity(row["risk"]) if stands in AT_RISK else 0
     return RANK[stands], -risk, -len(row["advisories"]), -(row["days_behind"] or 0)
 
@@ -79,16 +78,16 @@ class Totals(Counter[Standing]):
     modules_checked = 0
     unprobed = 0  # sites whose job is unfinished, was given up, or went to a Bash worker
     unconfirmed = 0  # sites that would be current if the release data were fresh
-    silent_aliases = 0  # addresses without an answer, of sites that answered at another or earlier
+    silent_aliases = 0  # sites that have an answer, and also an address whose last job brought none
+    left_open = 0  # sites that cannot be judged for an advisory that --advisory names
 
     def __init__(self) -> None:
         super().__init__()
         # The sites that are insecure or may be, by the ids of their advisories.
         self.at_risk: Counter[tuple[str, ...]] = Counter()
 
-    def add(self, row: Row, times: int = 1) -> None:
+    def add(self, row: Row, stands: Standing, times: int) -> None:
         """Count the site that `row` speaks for. A negative `times` takes it back."""
-        stands = standing(row)
         self[stands] += times
         if row["outcome"] == "drupal":
             self.answered += times
@@ -96,7 +95,7 @@ class Totals(Counter[Standing]):
             self.modules_checked += times * row["modules_checked"]
             if stands in AT_RISK:
                 self.at_risk[advisories_of(row)] += times
-            elif stands is Standing.MAYBE_OUTDATED and not row["upgrade_to"] and row["doubts"]:
+            elif row["doubts"] and stands is Standing.MAYBE_OUTDATED and not row["upgrade_to"]:
                 self.unconfirmed += times * _OLD_DATA.issuperset(row["doubts"])
         elif row["outcome"] == "not-drupal":
             self.answered += times

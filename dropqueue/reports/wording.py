@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from dropqueue.drupal.judge.facts import CORE, Advisory, by_year
+from dropqueue.drupal.judge.projects import Project
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import gravity
 from dropqueue.drupal.judge.verdict import version_text
@@ -13,7 +14,7 @@ from dropqueue.reports import acceptance as accepting
 from dropqueue.reports.columns import cell, owner_column
 from dropqueue.reports.row import Row, advisories_of
 from dropqueue.reports.sites import Site
-from dropqueue.reports.totals import ACCEPTABLE, AT_RISK, Standing, Totals, own_standing
+from dropqueue.reports.totals import ACCEPTABLE, NO_ANSWER, Standing, Totals, own_standing
 from dropqueue.text import count
 
 UNKNOWN_RISK = "risk unknown"
@@ -36,18 +37,26 @@ def sites_and_rows(totals: Totals, noun: str = "site") -> str:
     return count(totals.total(), noun) + rows
 
 
+def share(sure: int, maybe: int, total: int, what: str) -> str:
+    """For example "3 of 9 sites are insecure, and 2 more may be"."""
+    sites = count(total, "site")
+    if maybe and not sure:
+        return f"{maybe:,} of {sites} may be {what}"
+    more = f", and {maybe:,} more may be" if maybe else ""
+    return f"{sure:,} of {sites} {'is' if sure == 1 else 'are'} {what}{more}"
+
+
 def headline(totals: Totals) -> str:
-    sites, sure = count(totals.total(), "site"), totals[Standing.INSECURE]
-    maybe = sum(totals[name] for name in AT_RISK) - sure
-    if sure:
-        more = f", and {maybe:,} more may be" if maybe else ""
-        return f"{sure:,} of {sites} {'is' if sure == 1 else 'are'} insecure{more}"
-    if maybe:
-        return f"{maybe:,} of {sites} may be insecure"
-    for name in (Standing.UNSUPPORTED, Standing.OUTDATED, Standing.CURRENT):
-        if totals[name]:
-            return f"{totals[name]:,} of {sites} {'is' if totals[name] == 1 else 'are'} {name}"
-    return sites
+    """The worst news. Where there is none, it still says how many sites were not seen."""
+    for name in (Standing.INSECURE, Standing.UNSUPPORTED, Standing.OUTDATED):
+        maybe = sum(totals[other] for other in Standing if other.endswith(f" {name}"))
+        if totals[name] or maybe:
+            return share(totals[name], maybe, totals.total(), name)
+    silent = sum(totals[name] for name in NO_ANSWER)
+    if not totals[Standing.CURRENT]:
+        return count(totals.total(), "site") + (f", {silent:,} without an answer" if silent else "")
+    current = share(totals[Standing.CURRENT], 0, totals.total(), Standing.CURRENT)
+    return current + (f", and {silent:,} gave no answer" if silent else "")
 
 
 def coverage(totals: Totals) -> str:
@@ -114,6 +123,14 @@ def project_name(name: str) -> str:
     return " ".join(word.capitalize() for word in name.split("_"))
 
 
+def project_action(project: Project) -> str:
+    """What to do about a project that has an advisory, or may have. Some advisories name no fixed release."""
+    name = project_name(project["name"])
+    if project["upgrade_to"]:
+        return f"update {name} to {project['upgrade_to']}"
+    return f"update {name} to a fixed release, or remove it" if project["advisories"] else f"check {name}"
+
+
 def action(row: Row) -> str:
     """What the site's owner should do, such as "update core to 11.4.5, Webform to 6.3.1"."""
     if row["outcome"] != "drupal":
@@ -124,13 +141,10 @@ def action(row: Row) -> str:
     elif not row["candidates"]:
         others.append("find out its version")
     for project in filter(advisories_of, row["projects"]):
-        name = project_name(project["name"])
         if project["upgrade_to"]:
-            updates.append(f"{name} to {project['upgrade_to']}")
+            updates.append(project_action(project).removeprefix("update "))
         else:
-            others.append(
-                f"remove {name} or find a fixed release" if project["advisories"] else f"check {name}"
-            )
+            others.append(project_action(project))
     if "outdated-inventory" in row["doubts"]:
         others.append("renew its inventory")
     return "; ".join([f"update {', '.join(updates)}", *others] if updates else others)

@@ -15,8 +15,10 @@ from tests.reports.samples import (
     SOON,
     STALE,
     TODAY,
+    WEBFORM,
     drupal,
     entry,
+    inventory,
     one_of_each,
     release_data,
     save,
@@ -110,6 +112,17 @@ def test_a_gate_counts_the_rows_that_a_selection_leaves_out_but_not_other_owners
     entries = [drupal(n, v, columns={"Owner": n}) for n, v in (("Ann", "11.4.5"), ("Bob", "7.56"))]
     assert gate("insecure", *entries, statuses={"current"}) == gate("insecure", *entries, modules=["x"]) == 1
     assert gate("insecure", *entries, where=[("Owner", "Ann")]) == 0
+
+
+def test_a_gate_on_a_modules_advisory_needs_an_inventory_of_each_site():
+    locked = drupal("locked", "11.4.5", inventory=inventory("11.4.5", webform="6.3.1"))
+    assert gate("insecure", locked, advisories=[WEBFORM]) == gate("insecure", FINE, advisories=[GRAVE]) == 0
+    assert "cannot be judged for 1 site" in gate("insecure", locked, FINE, advisories=[WEBFORM])
+
+
+def test_a_gate_that_fails_says_for_how_many_sites(caplog):
+    assert gate("critical", FINE, drupal("a", "7.56"), drupal("b", "10.6.9")) == 1
+    assert "--fail-on critical: 1 of 3 fails" in caplog.text
 
 
 def test_a_risk_is_accepted_until_the_end_of_its_day_and_then_returns():

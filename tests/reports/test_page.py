@@ -48,7 +48,7 @@ def test_the_director_learns_which_updates_help_most_and_when_support_ends(show,
     find = show(entries, title="Our estate")
     assert browser.title.startswith("Our estate")
     assert texts(browser, "#updates tbody tr > *") == [
-        *("Update core to 10.6.11", "8", "7"),
+        *("Update Drupal 10 to 10.6.11", "8", "7"),
         *("Update Webform to 6.3.1", "4", "4"),
         *("Move from Drupal 7 to 10.6.11", "1", "1"),
     ]

@@ -8,7 +8,7 @@ import pytest
 from rich.cells import cell_len
 
 from dropqueue.reports.wording import duration
-from tests.reports.samples import STALE, TODAY, drupal, entry, one_of_each, save, site
+from tests.reports.samples import STALE, TODAY, drupal, entry, inventory, one_of_each, save, site
 
 
 def since(year):
@@ -43,14 +43,14 @@ def test_a_wide_terminal_has_one_line_for_a_site(table):
         drupal("c", "7.100"),
         drupal("d", "11.4.5", unseen=(("11.4.6", "999"),)),
     ]
-    assert [re.split("  +", line) for line in table(entries, 140)[:5]] == [
-        ["Site", "Version", "Status", "What to do", "Worst risk", "Behind"],
+    assert [re.split("  +", line) for line in table(entries, 160)[:5]] == [
+        ["Site", "Version", "Status", "What to do", "Advisories", "Behind"],
         [
             "a",
             "7.56",
             "insecure",
             "update core to 10.6.11",
-            "highly critical",
+            "SA-CORE-2018-002 (highly critical)",
             f"2 releases, {since(2017)} behind",
         ],
         [
@@ -58,7 +58,7 @@ def test_a_wide_terminal_has_one_line_for_a_site(table):
             "10.6.9 to 10.6.10",
             "maybe insecure",
             "update core to 10.6.11",
-            "less critical",
+            "maybe SA-CORE-2024-001 (less critical)",
             f"1+ releases, {since(2021)} behind",
         ],
         ["c", "7.100", "unsupported", "update core to 10.6.11", "support ended 2020-01-05"],
@@ -68,9 +68,20 @@ def test_a_wide_terminal_has_one_line_for_a_site(table):
 
 def test_a_narrow_terminal_keeps_site_version_and_status_together(table):
     site = drupal("https://www.library.example.edu/catalogue/", "7.56", columns={"Name": "x", "Owner": "Ann"})
-    assert table([site], 70)[1:3] == [
+    assert table([site], 70)[1:4] == [
         "https://www.library.example.edu/catalogue/  7.56     insecure",
-        "    update core to 10.6.11; worst risk: highly critical; Owner: Ann; 2",
+        "    update core to 10.6.11; SA-CORE-2018-002 (highly critical);",
+        f"    Owner: Ann; 2 releases, {since(2017)} behind",
+    ]
+
+
+def test_an_owners_table_gives_the_titles_of_the_advisories(table):
+    site = drupal("a", "10.6.9", columns={"Owner": "Ann"}, inventory=inventory("10.6.9", webform="6.0.0"))
+    lines = table([site], 160, where=[("owner", "ann")])
+    assert lines[0] == "Drupal report: Ann"
+    assert lines[4:6] == [
+        "    SA-CONTRIB-2024-009, critical (Cross site scripting)",
+        "    SA-CORE-2024-001, less critical (Access bypass)",
     ]
 
 

@@ -15,7 +15,7 @@ from dropqueue.reports.output import write_report
 from dropqueue.reports.rows import rows
 from dropqueue.reports.splitting import path_for
 from dropqueue.reports.view import View
-from dropqueue.reports.wording import action
+from dropqueue.reports.wording import action, headline
 from tests.reports.samples import (
     DATA,
     GRAVE,
@@ -81,6 +81,56 @@ def test_a_modules_advisory_says_how_many_sites_were_not_checked(printed):
     assert printed(ESTATE, advisories=[WEBFORM], format="jsonl") == ["old-form", "shows-form", "dark"]
 
 
+def test_an_inventory_that_the_site_contradicts_clears_it_of_nothing(printed):
+    entries = [drupal("moved-on", "11.4.5", inventory=inventory("10.6.9", token="1.0.0"))]
+    assert "not judged for 1 other Drupal site" in printed(entries, advisories=[WEBFORM])
+    assert "1 other site may have Webform" in printed(entries, modules=["webform"])
+
+
+@pytest.mark.parametrize(
+    ("jobs", "headline"),
+    [
+        (slice(1, 3), "0 of 2 sites are affected"),
+        (slice(3, 4), "1 of 1 site may be affected"),
+        (slice(4, 7), "No site is known to be affected, but 2 could not be checked"),
+    ],
+)
+def test_an_advisorys_headline_clears_only_the_sites_that_were_checked(jobs, headline, printed):
+    assert f"<h1>{headline}</h1>" in printed(ESTATE[jobs], advisories=[WEBFORM], format="html")
+
+
+def test_bare_rows_come_with_a_line_on_what_was_not_seen(caplog):
+    save(ESTATE[4:5], advisories=[WEBFORM], format="csv")
+    assert "1 could not be checked. Modules were not judged for 1 other Drupal site" in caplog.text
+
+
+def test_the_affected_come_first_even_if_accepted(printed):
+    locked = inventory("11.4.5", webform="6.0.0")
+    accepted = drupal("old-form", "11.4.5", inventory=locked, columns={"Accepted until": str(TODAY)})
+    entries = [site("dark", "unreachable"), accepted]
+    text = printed(entries, advisories=[WEBFORM])
+    assert text.index("old-form") < text.index("dark")
+    assert "1 affected" in text
+
+
+def test_a_mistyped_module_gets_a_suggestion(printed):
+    assert "Did you mean webform? For lack of a current inventory, 3 other sites" in (
+        printed(ESTATE, modules=["webfrom"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("jobs", "words"),
+    [
+        (["current", "unreachable"], "1 of 2 sites is current, and 1 gave no answer"),
+        (["current", "outdated", "maybe-unsupported"], "1 of 3 sites may be unsupported"),
+        (["not-drupal", "blocked"], "2 sites, 1 without an answer"),
+    ],
+)
+def test_the_headline_is_the_worst_news(jobs, words):
+    assert headline(save([one for one in one_of_each() if one.job in jobs])) == words
+
+
 def test_an_unknown_advisory_is_an_error_and_not_an_empty_list():
     with pytest.raises(DropqueueError, match=r"no advisory 'SA-CORE-2099-001'.*Release data checked"):
         save(ESTATE, advisories=["SA-CORE-2099-001"])
@@ -123,8 +173,10 @@ def test_where_takes_any_value_of_a_column_and_all_columns(printed):
     where = View.parse(where=["siteowner=ann", "Site Owner = bob", "use=live"]).where
     assert printed(entries, where=where, format="jsonl") == ["s0", "s1", "s2"]
     assert "3 sites: 3 insecure" in printed(entries, where=where)
-    with pytest.raises(DropqueueError, match="no row of the list has Use=lve"):
-        save(entries, where=[("Use", "lve")])
+    with pytest.raises(DropqueueError, match="no row of the list has Use=lve; did you mean 'Live'"):
+        save(entries, where=[("Use", "test"), ("Use", "lve")])
+    with pytest.raises(DropqueueError, match="no row of the list has Site owner=Bob and Use=test"):
+        save(entries, where=[("Site owner", "Bob"), ("Use", "test")])
     with pytest.raises(DropqueueError, match="takes COLUMN=VALUE"):
         View.parse(where=["Ann"])
 
@@ -158,7 +210,7 @@ def test_no_owners_file_holds_anything_of_anothers(tmp_path):
     ]
     patterns = [tmp_path / "out" / f"{{}}.{'txt' if name == 'table' else name}" for name in FORMATS]
     trend = [(TODAY, {"insecure": 987})] * 2
-    where = [("Owner", name) for name in ("Annika", "Boris", "")]
+    where = [("Owner", name) for name in ("Annika", "Boris")]
     save(
         entries,
         *patterns,
@@ -198,6 +250,26 @@ def test_no_value_leaves_the_folder_or_takes_anothers_file(values):
         assert path.parent == Path("out")
         assert not path.name.startswith((".", "-"))
         assert len(path.name.encode()) <= 120
+
+
+def test_where_and_split_by_both_take_a_later_answer_from_an_alias_without_an_owner(tmp_path):
+    entries = [
+        drupal("a.example", "11.4.5", columns={"Owner": "Ann"}, finished=1),
+        drupal("A.example/", "7.56", finished=2),
+    ]
+    save(entries, tmp_path / "where.txt", where=[("Owner", "ann")])
+    save(entries, tmp_path / "{}.txt", split_by="Owner")
+    assert "1 site (2 rows): 1 insecure" in (tmp_path / "where.txt").read_text()
+    assert (tmp_path / "where.txt").read_text() == (tmp_path / "Ann.txt").read_text()
+
+
+def test_a_part_may_lack_a_column_that_the_list_has(tmp_path):
+    entries = [
+        drupal("a", "7.56", columns={"Owner": "Ann", "Use": "live"}),
+        drupal("b", "7.56", columns={"Owner": "Bob"}),
+    ]
+    save(entries, tmp_path / "{}.txt", split_by="Owner", group_by="use", columns=["use"])
+    assert "No Use (1 site): 1 insecure" in (tmp_path / "Bob.txt").read_text()
 
 
 def test_sites_without_an_owner_get_a_file_too(tmp_path):

@@ -29,10 +29,20 @@ def _breakable(address: str) -> Markup:
     """An address that may break only between its parts, and in its host only if that alone is too long."""
     text = printable(address)
     if len(text) <= _FITS_A_COLUMN:
-        return Markup(f'<span class="whole">{escape(text)}</span>')
+        return _whole(text)
     host, *path = re.split(r"(?<=[^:/]/)(?=.)", text)
-    parts = [_breakable(host)] if len(host) <= _FITS_A_COLUMN else re.split(r"(?<=\.)", host)
-    return Markup("<wbr>").join([*parts, *path])
+    parts = [host] if len(host) <= _FITS_A_COLUMN else re.split(r"(?<=\.)", host)
+    return Markup("<wbr>").join([*(_whole(p) if len(p) <= _FITS_A_COLUMN else p for p in parts), *path])
+
+
+def _whole(text: str) -> Markup:
+    return Markup(f'<span class="whole">{escape(text)}</span>')
+
+
+def _whole_names(sentence: str) -> Markup:
+    """A sentence whose host names, dates and ids do not break at their hyphens."""
+    words = printable(sentence).split(" ")
+    return Markup(" ").join(_breakable(word) if "-" in word else word for word in words)
 
 
 def _script_hash(script: str) -> Markup:
@@ -52,6 +62,8 @@ def environment(*folders: Path) -> jinja2.Environment:
     )
     jinja.globals["asset"] = lambda name: Markup(loader.get_source(jinja, name)[0])
     jinja.globals.update(wording=wording, RANK=RANK)
-    jinja.filters.update(count=count, script_hash=_script_hash, breakable=_breakable)
+    jinja.filters.update(
+        count=count, script_hash=_script_hash, breakable=_breakable, whole_names=_whole_names
+    )
     jinja.filters.update(total=Totals.total, trend_lines=trend_lines, upper_first=wording.upper_first)
     return jinja

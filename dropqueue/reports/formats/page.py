@@ -1,15 +1,13 @@
 """The report as one HTML file that needs nothing else, not even its script."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from markupsafe import Markup
 
-from dropqueue.drupal.judge.facts import Advisory
 from dropqueue.reports import briefing, wording
-from dropqueue.reports.columns import owner_column
+from dropqueue.reports.columns import cell, owner_column
 from dropqueue.reports.formats.markup import environment
 from dropqueue.reports.outlook import Outlook
 from dropqueue.reports.report import Report
@@ -32,6 +30,7 @@ class _Item(NamedTuple):
     about: str
     notes: list[str]
     answers: list[str]
+    cells: list[str]
     advisories: Markup | None
 
 
@@ -39,7 +38,7 @@ def write(report: Report, out: BinaryIO) -> None:
     data, today, jinja = report.data, report.data.today, environment()
     template = jinja.get_template("report.html")
     parts = jinja.get_template("parts.html").module
-    affected: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
+    affected, columns = briefing.AdvisoryCounts(), report.shown_columns()
 
     # Thousands of sites share a few lists of advisories.
     @functools.lru_cache(maxsize=1024)
@@ -50,8 +49,7 @@ def write(report: Report, out: BinaryIO) -> None:
     def items(sites: Iterable[tuple[str, Site]]) -> Iterator[_Item]:
         for _, site in sites:
             row = site.row
-            names = tuple(row["advisories"]), tuple(row["possible_advisories"])
-            affected[names] += 1
+            affected.add(row)
             notes, answers = wording.site_notes(site, data), briefing.answers(report, row)
             about = filter(None, (wording.behind(row, today), wording.support(row, today)))
             yield _Item(
@@ -61,36 +59,28 @@ def write(report: Report, out: BinaryIO) -> None:
                 wording.upper_first("; ".join(about)),
                 notes,
                 answers,
-                advisories(*names),
+                [cell(row["columns"], name) for name in columns],
+                advisories(tuple(row["advisories"]), tuple(row["possible_advisories"])),
             )
 
-    def appendix() -> list[tuple[Advisory, int, int]]:
-        """Each advisory of the listed sites, with how many it affects and how many more it may."""
-        sure, possible = Counter[str](), Counter[str]()
-        for names, sites in affected.items():
-            sure.update(dict.fromkeys(names[0], sites))
-            possible.update(dict.fromkeys(names[1], sites))
-        return [(one, sure[one.id], possible[one.id]) for one in wording.gravest_first(sure | possible, data)]
-
     briefings = briefing.briefings(report)
-    column = report.grouping_column or owner_column(report.columns)
+    column = report.view.group_by or owner_column(report.columns)
     limit = None if report.view.everything else LONGEST
+    overview = _wants_overview(report) and not briefings
     stream = template.stream(
         report=report,
         title=briefing.title(report),
         briefings=briefings,
         stale=briefing.staleness(report),
-        outlook=Outlook(report.speakers(), data, column)
-        if _wants_overview(report) and not briefings
-        else None,
+        outlook=Outlook(report.speakers(), data, column) if overview else None,
         trend=_trend(report),
         grouped_by=column,
-        most_groups=_MOST_GROUPS if report.grouping_column else _FIRST_PAGE_GROUPS,
+        most_groups=_MOST_GROUPS if report.view.group_by else _FIRST_PAGE_GROUPS,
         items=items(report.worst_first(limit)),
         shown=min(report.listed, limit or report.listed),
         answer_headers=briefing.answer_headers(report),
-        columns=report.shown_columns(),
-        appendix=appendix,
+        columns=columns,
+        affected=affected,
         today=today,
     )
     stream.enable_buffering(1000)
@@ -99,11 +89,11 @@ def write(report: Report, out: BinaryIO) -> None:
 
 def _wants_overview(report: Report) -> bool:
     """The owner of a few sites wants the sites themselves first."""
-    return bool(report.grouping_column) or report.totals.drupal > (_FEW if report.whose else 0)
+    return bool(report.view.group_by) or report.totals.drupal > (_FEW if report.view.where else 0)
 
 
 def _trend(report: Report) -> Trend:
     """The history counts the watched sites, so it fits only a report on much the same ones."""
     view = report.view
-    fits = report.watched >= 0.8 * max(len(view.watched), report.totals.total()) and not report.whose
+    fits = report.watched >= 0.8 * max(len(view.watched), report.totals.total()) and not view.where
     return view.trend if fits and len(view.trend) > 1 else ()

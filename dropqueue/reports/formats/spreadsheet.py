@@ -4,7 +4,7 @@ import codecs
 import functools
 import re
 from collections.abc import Iterable
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, BinaryIO
 
 import msgspec
@@ -34,7 +34,10 @@ _LATER = tuple(
     for key in Row.__annotations__
     if key not in {*_PLACED, "columns", "finding", "inventory"}
 )
-_LISTS = ("candidates", "advisories", "possible_advisories", "doubts")
+# Decoding into a struct skips the keys that no column needs, and takes half the time of making a dict.
+_FIELDS = [(key, Any, None) for key in (*_PLACED, *_LATER, "columns", "notes")]
+_decode = msgspec.json.Decoder(msgspec.defstruct("Cells", _FIELDS)).decode
+_BOOLEANS = ("false", "true")
 
 _LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and spills the rest into a row of its own
 # Where the list separator is a semicolon, Excel also starts a cell after each semicolon and line break.
@@ -53,13 +56,13 @@ def plain(text: str) -> str:
     return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "..."
 
 
-@functools.lru_cache(maxsize=1024, typed=True)
+@functools.lru_cache(maxsize=1024)
 def _cell(value: str | int | None) -> str:
     """A value, guarded and quoted. Most repeat from row to row, and the csv module would quote each anew."""
     if value is None:
         return ""
     if isinstance(value, int):
-        return str(value).lower()
+        return str(value)
     if _HARMLESS.fullmatch(value):
         return value
     text = plain(value)
@@ -71,7 +74,13 @@ def _cell(value: str | int | None) -> str:
 
 
 def cells(values: Iterable[Any]) -> str:
-    return ",".join([_cell(" ".join(value) if type(value) is list else value) for value in values])
+    return ",".join(_cell(_simple(value)) for value in values)
+
+
+def _simple(value: Any) -> Any:
+    if type(value) is list:
+        return " ".join(value)
+    return _BOOLEANS[value] if type(value) is bool else value
 
 
 def write_lines(header: Iterable[str], lines: Iterable[str], out: BinaryIO) -> None:
@@ -99,33 +108,29 @@ def _project(project: Project) -> str:
     return f"{project['name']} {project['version'] or 'of unknown version'} ({status}{advice})"
 
 
-def _flat(line: bytes) -> dict[str, Any]:
+def _flat(line: bytes) -> Any:
     """A row in which every value fits a cell."""
-    row: dict[str, Any] = msgspec.json.decode(line)
-    releases = row["candidates"] or [None]
-    row["oldest_candidate"], row["newest_candidate"] = releases[0], releases[-1]
-    row["evidence"], row["verdict_notes"] = " | ".join(row["evidence"]), " | ".join(row["notes"])
-    row["projects"] = " | ".join(map(_project, row["projects"]))
-    for key in _LISTS:
-        row[key] = " ".join(row[key])
-    for key in ("exit_status", "output", "result"):
-        row.setdefault(key)
-    if not isinstance(row["result"], str | None):
-        row["result"] = msgspec.json.encode(row["result"]).decode()
+    row = _decode(line)
+    if row.candidates:
+        row.oldest_candidate, row.newest_candidate = row.candidates[0], row.candidates[-1]
+    row.candidates, row.doubts = " ".join(row.candidates), " ".join(row.doubts)
+    row.advisories, row.possible_advisories = " ".join(row.advisories), " ".join(row.possible_advisories)
+    row.evidence, row.verdict_notes = " | ".join(row.evidence), " | ".join(row.notes)
+    row.projects = " | ".join(map(_project, row.projects)) if row.projects else ""
+    row.or_newer, row.modules_checked = _BOOLEANS[row.or_newer], _BOOLEANS[row.modules_checked]
+    if row.result is not None and not isinstance(row.result, str):
+        row.result = msgspec.json.encode(row.result).decode()
     return row
 
 
 def write(report: Report, out: BinaryIO) -> None:
     kinds = [kind for kind in _BY_KIND if kind in report.kinds] or ["probe"]
-    keys = [
-        *(key for kind in kinds for key in _BY_KIND[kind]),
-        *_COMMON,
-        *(_LATER if "probe" in kinds else ()),
-    ]
+    keys = [key for kind in kinds for key in _BY_KIND[kind]]
+    keys += _COMMON + _LATER if "probe" in kinds else _COMMON
     header = [*_FIRST, *list_headers(report.columns, [*_PLACED, *keys]), *keys]
-    first, ours = itemgetter(*_FIRST), itemgetter(*keys)
+    first, ours = attrgetter(*_FIRST), attrgetter(*keys)
     lines = (
-        ",".join(map(_cell, (*first(row), *map(row["columns"].get, report.columns), *ours(row))))
+        ",".join(map(_cell, (*first(row), *map(row.columns.get, report.columns), *ours(row))))
         for row in map(_flat, report.lines())
     )
     write_lines(header, lines, out)

@@ -1,9 +1,11 @@
 """The report for a terminal: the worst sites first, then totals."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import BinaryIO
 
+from dropqueue.drupal.judge.facts import Advisory
 from dropqueue.reports import briefing, wording
 from dropqueue.reports.columns import cell
 from dropqueue.reports.formats.terminal import BOLD, INDENT, Terminal, column_widths, one_line
@@ -15,6 +17,7 @@ from dropqueue.text import count
 
 SHORT = 40  # sites, unless everything is asked for
 _MEASURED = 200  # the sites that decide the columns' widths
+_MOST_ADVISORIES = 3  # spelled out for a site, in an owner's report
 
 
 def write(report: Report, out: BinaryIO, *, everything: bool) -> None:
@@ -25,7 +28,7 @@ def write(report: Report, out: BinaryIO, *, everything: bool) -> None:
         table = _Table(terminal, report, [site.row for _, site in first])
         for group, members in itertools.groupby(itertools.chain(first, sites), key=lambda pair: pair[0]):
             if report.view.group_by:
-                totals, name = report.groups[group], report.spellings[group] or f"No {report.view.group_by}"
+                totals, name = report.groups[group], report.group_names[group] or f"No {report.view.group_by}"
                 terminal.paragraph()
                 terminal.tally(
                     f"{one_line(name)} ({count(totals.total(), report.noun)})", totals.worst_first()
@@ -45,7 +48,7 @@ def write(report: Report, out: BinaryIO, *, everything: bool) -> None:
 
 
 def _write_briefings(terminal: Terminal, report: Report) -> None:
-    if report.view.title or report.whose:
+    if report.view.title or report.view.where:
         terminal.paragraph(one_line(briefing.title(report)), style=BOLD)
         terminal.paragraph()
     for one in briefing.briefings(report):
@@ -66,11 +69,13 @@ class _Table:
 
     def __init__(self, terminal: Terminal, report: Report, sample: Sequence[Row]) -> None:
         self._terminal, self._report = terminal, report
-        self._own = [name for name in report.shown_columns() if name != report.grouping_column]
+        # Thousands of sites share a few lists of advisories.
+        self._in_order = functools.lru_cache(1024)(lambda names: wording.gravest_first(names, report.data))
+        self._own = [name for name in report.shown_columns() if name != report.view.group_by]
         # The headers, and the words that go before a cell that is moved underneath.
         columns = [(report.noun.capitalize(), ""), ("Version", "")]
         columns += [(one_line(name), f"{one_line(name)}: ") for name in briefing.answer_headers(report)]
-        columns += [("Status", ""), ("What to do", ""), ("Worst risk", "worst risk: "), ("Checked", "")]
+        columns += [("Status", ""), ("What to do", ""), ("Advisories", ""), ("Checked", "")]
         columns += [*((one_line(name), f"{one_line(name)}: ") for name in self._own), ("Behind", "")]
         header, self._labels = zip(*columns, strict=True)
 
@@ -90,17 +95,41 @@ class _Table:
         checked = row["coverage"] if report.about_modules and not row["modules_checked"] else ""
         ended = wording.support(row, today) if row["best_case"] == "unsupported" else ""
         cells = [row["job"], wording.version(row), *briefing.answers(report, row), standing(row)]
-        cells += [wording.action(row), wording.risk(row), checked or ""]
+        cells += [wording.action(row), "" if report.view.where else self._gravest(row), checked or ""]
         cells += [*(cell(row["columns"], name) for name in self._own), wording.behind(row, today) or ended]
         return list(map(one_line, cells))
+
+    def _advisories(self, row: Row) -> list[tuple[str, Advisory]]:
+        """Those that apply and then those that may, with a word that tells them apart."""
+        lists = ("", row["advisories"]), ("maybe ", row["possible_advisories"])
+        return [(maybe, one) for maybe, names in lists for one in self._in_order(tuple(names))]
+
+    def _gravest(self, row: Row) -> str:
+        """For example "SA-CORE-2018-004 (highly critical) and 26 more"."""
+        if not (found := self._advisories(row)):
+            return ""
+        (maybe, first), *others = found
+        more = f" and {len(others)} more" if others else ""
+        return f"{maybe}{first.id} ({first.risk or wording.UNKNOWN_RISK}){more}"
+
+    def _spelled_out(self, row: Row) -> list[str]:
+        found = self._advisories(row)
+        lines = [
+            maybe + wording.advisory(one.id, self._report.data) for maybe, one in found[:_MOST_ADVISORIES]
+        ]
+        if len(found) > len(lines):
+            lines[-1] += f", and {len(found) - len(lines)} more"
+        return lines
 
     def write(self, site: Site) -> None:
         cells, fitting = self._cells(site.row), len(self._widths)
         self._terminal.row(cells[:fitting], self._widths)
         rest = zip(self._labels[fitting:], cells[fitting:], strict=True)
-        notes = ["; ".join(label + text for label, text in rest if text)]
-        notes += map(one_line, wording.site_notes(site, self._report.data))
+        if phrases := [label + text for label, text in rest if text]:
+            self._terminal.phrases(phrases, INDENT)
+        notes = self._spelled_out(site.row) if self._report.view.where else []
+        notes += wording.site_notes(site, self._report.data)
         # A script's last line is the likeliest to hold its answer.
-        notes.append(one_line(wording.result(site.row).strip().rpartition("\n")[2]))
+        notes.append(wording.result(site.row).strip().rpartition("\n")[2])
         for note in filter(None, notes):
-            self._terminal.paragraph(note, INDENT)
+            self._terminal.paragraph(one_line(note), INDENT)

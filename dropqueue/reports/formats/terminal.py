@@ -36,6 +36,8 @@ def column_widths(lines: Iterable[Sequence[str]]) -> list[int]:
 
 
 class Terminal:
+    """Writes lines that fit the terminal's width, in colour where it has that."""
+
     def __init__(self, out: BinaryIO) -> None:
         self._out = out
         self._colour = out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -71,6 +73,12 @@ class Terminal:
                     line = ""
                 line = f"{line} {piece}" if line else piece
         self._write(indent + self._styled(line, style))
+
+    def phrases(self, phrases: Iterable[str], indent: str) -> None:
+        """Write `phrases` with semicolons between them, and break none that would fit on a line."""
+        room = self.width - len(indent)
+        held = (text.replace(" ", "\xa0") if cell_len(text) < room else text for text in phrases)
+        self.paragraph("; ".join(held), indent)
 
     def tally(self, title: str, numbers: Iterable[tuple[str, int]]) -> None:
         """For example "16 jobs: 3 insecure, 1 unreachable, 12 current"."""

@@ -2,7 +2,6 @@
 
 import datetime
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,7 +12,7 @@ from dropqueue.errors import DropqueueError
 from dropqueue.reports import briefing, wording
 from dropqueue.reports.formats.spreadsheet import list_headers, plain
 from dropqueue.reports.report import Report
-from dropqueue.reports.row import Row, advisories_of
+from dropqueue.reports.row import Row
 from dropqueue.reports.totals import Standing, standing
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_575, 16_000  # Excel's limits, less the header and our own columns
@@ -70,9 +69,9 @@ def write(report: Report, out: BinaryIO) -> None:
     with tempfile.TemporaryDirectory() as folder:
         book = xlsxwriter.Workbook(out, {"constant_memory": True, "tmpdir": folder})
         book.set_properties({"title": _text(briefing.title(report))})
-        sure, possible = _write_sites(book, report)
+        affected = _write_sites(book, report)
         if report.has_sites:
-            _write_advisories(book, report, sure, possible)
+            _write_advisories(book, report, affected)
         _write_summary(book, report)
         try:
             book.close()
@@ -119,36 +118,32 @@ def _columns(report: Report) -> list[_Column]:
     ]
 
 
-def _write_sites(book: Any, report: Report) -> tuple[Counter[str], Counter[str]]:
-    """Returns how many of the listed sites each advisory affects, and how many more it may."""
+def _write_sites(book: Any, report: Report) -> briefing.AdvisoryCounts:
     first, columns = "Address" if report.has_sites else "Job", _columns(report)
     ours = [(name, 16) for name in briefing.answer_headers(report)] + [column[:2] for column in columns]
     theirs = list_headers(report.columns, [name.lower() for name in (first, *dict(ours))])
     sheet = _Sheet(
         book, f"{report.noun.capitalize()}s", [(first, 44), *((name, 22) for name in theirs), *ours]
     )
-    sure, possible = Counter[str](), Counter[str]()
+    affected = briefing.AdvisoryCounts()
     for row, site, is_main in report.rows_with_speakers():
         cells = map(row["columns"].get, report.columns)
         sheet.add(
             [row["job"], *cells, *briefing.answers(report, site), *(one.value(site) for one in columns)]
         )
-        if is_main and advisories_of(site):
-            sure.update(site["advisories"])
-            possible.update(site["possible_advisories"])
+        if is_main:
+            affected.add(site)
     sheet.add_filters()
-    return sure, possible
+    return affected
 
 
-def _write_advisories(book: Any, report: Report, sure: Counter[str], possible: Counter[str]) -> None:
+def _write_advisories(book: Any, report: Report, affected: briefing.AdvisoryCounts) -> None:
     widths = {"Advisory": 24, "Risk": 20, "Title": 56, "Published": 12, "Sites affected": 8}
     widths |= {"Maybe affected": 8, "Fixed in": 30, "CVEs": 30, "Link": 46}
     sheet = _Sheet(book, "Advisories", widths.items())
-    for one in wording.gravest_first(sure | possible, report.data):
+    for one, sure, possible in affected.gravest_first(report.data):
         about = one.id, one.risk or wording.UNKNOWN_RISK, wording.advisory_title(one), one.date
-        sheet.add(
-            [*about, sure[one.id], possible[one.id], ", ".join(one.fixed), " ".join(one.cves), one.link]
-        )
+        sheet.add([*about, sure, possible, ", ".join(one.fixed), " ".join(one.cves), one.link])
     sheet.add_filters()
 
 
@@ -156,7 +151,7 @@ def _write_summary(book: Any, report: Report) -> None:
     sheet = _Sheet(book, "Summary", [(briefing.title(report), 44), (f"{report.noun.capitalize()}s", 10)])
     lines: list[Sequence[_Value]] = [*report.totals.worst_first(), ()]
     for one in briefing.briefings(report):
-        lines += [(one.title,), ("; ".join(one.facts),), *one.numbers, (one.caveat,), ()]
+        lines += [(one.title,), (one.headline,), ("; ".join(one.facts),), *one.numbers, (one.caveat,), ()]
     lines += [
         (text,) for text in (wording.sites_and_rows(report.totals, report.noun), *briefing.footnotes(report))
     ]
