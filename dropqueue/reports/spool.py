@@ -18,7 +18,7 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115
-        self._end = 0
+        self._end = self._flushed = 0
 
     def put(self, value: object) -> int:
         """Returns the value's offset and its length in one number, which rises with each call."""
@@ -27,7 +27,9 @@ class Spool:
         return offset << _LENGTH_BITS | length
 
     def line(self, place: int) -> bytes:
-        self._file.flush()
+        if self._flushed < self._end:
+            self._file.flush()
+            self._flushed = self._end
         return os.pread(self._file.fileno(), place & _LONGEST, place >> _LENGTH_BITS)
 
     def get(self, place: int) -> Any:
@@ -40,5 +42,5 @@ class Spool:
 def temporary_database(schema: str) -> sqlite3.Connection:
     """SQLite sorts and groups a million keys in a few megabytes."""
     database = sqlite3.connect("")
-    database.executescript(f"PRAGMA journal_mode = OFF; {schema}")
+    database.executescript(f"PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; {schema}")
     return database

@@ -110,7 +110,7 @@ def _project(project: Project) -> str:
 
 def _flat(line: bytes) -> Any:
     """A row in which every value fits a cell."""
-    row = _decode(line)
+    row: Any = _decode(line)
     if row.candidates:
         row.oldest_candidate, row.newest_candidate = row.candidates[0], row.candidates[-1]
     row.candidates, row.doubts = " ".join(row.candidates), " ".join(row.doubts)
