@@ -147,6 +147,11 @@ def test_a_locked_folder_is_not_taken_for_a_drupal_on_the_same_host(web, drupal,
     assert web(hosts, f"a.test{listed}") == "blocked"
 
 
+def test_a_deep_link_finds_a_drupal_that_locks_all_but_its_files(web, drupal):
+    site = files_only(drupal("7.56"), lambda path: Response(401))
+    assert web({"a.test": site}, "a.test/about") == ("a.test/", "7.56")
+
+
 def test_a_folder_that_only_redirects_is_an_alias_of_its_target(web, drupal):
     site = over(drupal("10.6.14", {"/old/": redirect("/new/", 301)}, base="/new/"), drupal("9.5.11"))
     assert web({"a.test": site}, "a.test/old/") == ("a.test/new/", "10.6.14")
@@ -155,6 +160,12 @@ def test_a_folder_that_only_redirects_is_an_alias_of_its_target(web, drupal):
 def test_a_deep_link_that_leads_to_a_login_form_of_other_software_finds_its_drupal(web, drupal):
     site = drupal("7.56", {"/news/item": redirect("/gate/login"), "/gate/login": PASSWORD_FORM})
     assert web({"a.test": site}, "a.test/news/item") == ("a.test/", "7.56")
+
+
+def test_files_left_behind_under_a_name_that_wordpress_redirects_are_not_a_drupal(web, drupal):
+    bare = files_only(drupal("7.56"), to("www.a.test", headers={"X-Redirect-By": "WordPress"}))
+    www = files_only(drupal("7.56"), {"/": page('<meta name=generator content="WordPress 6.8">')}.get)
+    assert web({"a.test": bare, "www.a.test": www}, "a.test") == "not-drupal"
 
 
 def test_names_that_redirect_to_each_other_end(web, drupal):

@@ -121,7 +121,7 @@ def test_two_drupals_that_show_no_files_are_not_taken_for_one(scan):
         page("<body onload=\"document.location='/web/'\">We have moved."),
         page('<script>location = next()</script><noscript><meta http-equiv=refresh content="0;url=/web/">'),
         page('<frameset rows="100%,*"><frame name=a src="/web/"><frame src="about:blank"></frameset>'),
-        page('<body><iframe style="width: 100%" src="/web/"></iframe>'),
+        page('<body><iframe style="width: 100%" src="/web/">This needs frames.</iframe>'),
         page("", headers={"Refresh": "0; url=/web/"}),
         page('<meta http-equiv=refresh content="0 URL=/web/">'),
         page('<script>location.href = location.protocol + "//" + window.location.host + "/web/"</script>'),

@@ -181,10 +181,15 @@ class Search:
         folders = [listed] if passed and not last.page.may_be_drupal else folders_of(hops[0].path)
         for place in self._in(last, folders + passed):
             yield place
-            # A locked folder may hold anything, so the Drupal above it cannot speak for it.
-            locked = any(map(_asks_for_a_login, place.replies()))
-            if locked and place.folder == listed and not last.page.signs:
-                return
+            if place.folder == listed != "/" and not last.page.signs and self._has_own_lock(last, place):
+                return  # it may hold anything, so the Drupal above it cannot speak for it
+
+    def _has_own_lock(self, hop: Hop, place: Installation) -> bool:
+        """Whether the folder's files need a login, and the host's front page does not."""
+        if not any(map(_asks_for_a_login, place.replies())):
+            return False
+        front = self._installation(hop, "/").get("")
+        return not (front and _asks_for_a_login(front))
 
     def _in(self, hop: Hop, folders: list[str]) -> Iterator[Installation]:
         return (self._installation(hop, folder) for folder in dict.fromkeys(folders))

@@ -116,6 +116,7 @@ class _Reader:
     def headers(self, reply: Reply) -> None:
         headers = reply.headers
         self.generator(headers.get("X-Generator", ""), "the X-Generator header")
+        self.page.generator = self.page.generator or headers.get("X-Redirect-By", "")[:100] or None
         if "X-Drupal-Dynamic-Cache" in headers:
             self.page.strong["an X-Drupal-Dynamic-Cache header"] = NEW
         elif "X-Drupal-Cache" in headers:

@@ -29,10 +29,10 @@ _NEXT = re.compile(
     rb"[^<]*+(?:(?><(?:/[^>]*+|(?!%s)[a-zA-Z]%s|(?![a-zA-Z]|!--))[^<]*+)){0,1000}+(?:(<!--)|<(%s)(%s)>?|)"
     % (_NAMES, _INSIDE, _NAMES, _INSIDE)
 )
-_CLOSERS = {name: re.compile(b"</%s(?![^\\s/>])" % name, re.IGNORECASE) for name in _OPAQUE}
+_UNSEEN = (b"script", b"title", b"style", b"noscript", b"template", b"iframe", b"noframes")
+_CLOSERS = {name: re.compile(b"</%s(?![^\\s/>])" % name, re.IGNORECASE) for name in _OPAQUE + _UNSEEN}
 _ANY_TAG = re.compile(rb"<[a-zA-Z][^\s/>]*+(%s)" % _INSIDE)
 _TEXT_THEN_TAG = re.compile(rb"([^<]*+)(?:<(?:(!--)|([a-zA-Z][^\s/>]*+)%s>?|[/!?][^>]*+>?|))?" % _INSIDE)
-_UNSEEN = (b"script", b"title", b"style", b"noscript", b"template")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 
 
