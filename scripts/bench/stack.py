@@ -3,6 +3,8 @@
 import argparse
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from bench.measuring import DROPQUEUE, ROOT, background, row, scratch, timed, until
@@ -11,10 +13,17 @@ from tests.support.local_redis import LocalRedis
 
 SLOTS = 50  # few enough that two cores can keep 8 workers busy
 SITES_PER_WORKER = 400
+FLEETS = (1, 2, 4, 8)
+PROJECT = f"dropqueue-bench-{os.getpid()}"
+# Each site has a port of its own. On one port they would be one server, and its pace would set the rate.
+SERVE = f"""
+import signal, demo_sites
+with demo_sites.serve(host="0.0.0.0", origins={SITES_PER_WORKER * max(FLEETS)}, log=False) as server:
+    print(*server.urls, flush=True)
+    signal.pause()
+"""
 
-compose = partial(
-    timed, "docker-compose", "-p", f"dropqueue-bench-{os.getpid()}", "-f", ROOT / "docker-compose.yml"
-)
+compose = partial(timed, "docker-compose", "-p", PROJECT, "-f", ROOT / "docker-compose.yml")
 
 
 def task(tasks: Tasks) -> None:
@@ -32,23 +41,32 @@ def start_and_stop() -> None:
     row("`docker-compose down`", f"{compose('down').seconds:.1f} s")
 
 
-def scaling() -> None:
-    # All of the demo sites are on one host.
-    os.environ.update(
-        COMPOSE_PROFILES="demo", DROPQUEUE_CONCURRENCY=str(SLOTS), DROPQUEUE_PER_HOST=str(SLOTS)
-    )
+@contextmanager
+def slow_sites() -> Iterator[list[str]]:
+    """Serves them from a container on the stack's network, and gives their addresses."""
+    name = f"{PROJECT}-sites"
+    compose("run", "-d", "--name", name, "--workdir", "/scripts", "demo", "python3", "-c", SERVE)
+    try:
+        origins = str(until(lambda: timed("docker", "logs", name).output, pause=0.5))
+        yield [f"{origin}/slow/drupal-10.6.15/" for origin in origins.replace("0.0.0.0", name).split()]
+    finally:
+        timed("docker", "rm", "--force", name)
+
+
+def scaling(sites: list[str]) -> None:
+    os.environ["DROPQUEUE_CONCURRENCY"] = str(SLOTS)
     monitor = partial(compose, "exec", "-T", "monitor")
 
     def have_joined(workers: int) -> bool:
         return f"\n{workers} worker" in monitor("dropqueue", "status").output
 
     one = 0.0
-    for workers in (1, 2, 4, 8):
+    for workers in FLEETS:
         compose("up", "-d", "--scale", f"worker={workers}")
         until(partial(have_joined, workers), pause=0.5)
         monitor("dropqueue", "reset")
-        sites = [f"http://demo:8000/site-{n}/slow/drupal-10.6.15/" for n in range(SITES_PER_WORKER * workers)]
-        run = monitor("sh", "-c", 'add.py "$@" && dropqueue status --wait', "sh", *sites)
+        jobs = sites[: SITES_PER_WORKER * workers]
+        run = monitor("sh", "-c", 'add.py "$@" && dropqueue status --wait', "sh", *jobs)
         right = monitor("dropqueue", "report", "--format", "jsonl").output.count('"version":"10.6.15"')
         rate = right / run.seconds
         one = one or rate
@@ -65,7 +83,8 @@ def main() -> None:
         compose("build")
         try:
             start_and_stop()
-            scaling()
+            with slow_sites() as sites:
+                scaling(sites)
         finally:
             compose("down", "--volumes", "--rmi", "local")
 
