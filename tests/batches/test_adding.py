@@ -66,7 +66,9 @@ def test_add_fails_if_redis_loses_the_start_of_the_list(queue, redis_server):
     assert queue.counts().queue == 0
 
 
-def test_add_stops_at_once_when_redis_fills_up(queue, redis_server, warnings):
+@pytest.mark.parametrize("policy", ["noeviction", "volatile-lru"])
+def test_add_stops_at_once_when_redis_fills_up(queue, redis_server, warnings, policy):
+    redis_server.client.config_set("maxmemory-policy", policy)
     with pytest.raises(DropqueueError, match=r"is full.*batches drop"):
         queue.add(in_three_chunks(lambda: redis_server.client.config_set("maxmemory", 1)))
     assert (queue.counts().queue, warnings) == (5000, ["Stopped after queueing the first 5,000 jobs"])

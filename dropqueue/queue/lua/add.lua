@@ -28,5 +28,6 @@ call('XADD', PREFIX .. 'adds', 'MINID', '~', string.format('%.0f', NOW - 600000)
 
 set_aside = last_batch ~= batch and last_batch ~= call('HGET', META, 'spared') and last_batch or 0
 call('HSET', receipt, 'chunk', chunk, 'batch', batch, 'set_aside', set_aside)
-call('EXPIRE', receipt, ARGV[4] == '1' and 30 * 86400 or 600) -- a program may be slow to make its next jobs
+-- Not before the last chunk: a full Redis may evict a key that expires, which would look like a loss of data.
+if ARGV[4] == '0' then call('EXPIRE', receipt, 600) end
 return tonumber(set_aside)
