@@ -1,6 +1,7 @@
 """Argument parsing and wiring. A command imports the slow libraries only when it runs."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,6 +12,22 @@ from dropqueue.log import log_to_stderr
 from dropqueue.text import printable
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_MODULES = {
+    "add": "add",
+    "batches": "batches",
+    "diff": "diff",
+    "history": "watch",
+    "report": "reporting",
+    "reset": "batches",
+    "resume": "batches",
+    "retry": "batches",
+    "scan": "scan",
+    "status": "follow",
+    "task": "tasks",
+    "update": "releases",
+    "watch": "watch",
+    "worker": "worker",
+}
 
 
 def run(command: click.Command) -> NoReturn:
@@ -18,8 +35,6 @@ def run(command: click.Command) -> NoReturn:
     log_to_stderr()
     command.context_settings.update(SETTINGS)
     try:
-        if sys.stdout is None:
-            raise DropqueueError("standard output is closed")
         sys.exit(command.main(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -38,14 +53,20 @@ def run(command: click.Command) -> NoReturn:
     sys.exit(2)
 
 
-def main() -> NoReturn:
-    from dropqueue.cli import add, batches, diff, follow, releases, reporting, scan, tasks, watch, worker
+@click.group("dropqueue")
+@click.version_option(package_name="dropqueue")
+def _dropqueue() -> None:
+    """Find which of your sites run Drupal, which version, and how outdated each is.
 
-    commands = [scan.scan, add.add, worker.worker, follow.status, reporting.report, diff.diff]
-    commands += [watch.watch, watch.history]
-    commands += [batches.retry, batches.batches, batches.resume, batches.reset, releases.update, tasks.task]
-    about = (
-        "Find which of your sites run Drupal, which version, and how outdated each is.\n\n"
-        "Every option is also a variable: --redis-url is DROPQUEUE_REDIS_URL."
-    )
-    run(click.version_option(package_name="dropqueue")(click.Group("dropqueue", commands, help=about)))
+    Every option is also a variable: --redis-url is DROPQUEUE_REDIS_URL.
+    """
+    # The others would seem to succeed, with their answer lost.
+    if sys.stdout is None and click.get_current_context().invoked_subcommand not in ("add", "worker"):
+        raise DropqueueError("standard output is closed")
+
+
+def main() -> NoReturn:
+    # Importing only the command that is asked for makes it start sooner.
+    for name in _MODULES.keys() & sys.argv[1:2] or _MODULES:
+        _dropqueue.add_command(getattr(import_module(f"dropqueue.cli.{_MODULES[name]}"), name))
+    run(_dropqueue)

@@ -1,5 +1,7 @@
 """The options that say what a worker runs, and how."""
 
+import io
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -88,6 +90,8 @@ class Work(ProbeOptions):
 def process_worker(options: Mapping[str, Any], runner: Runner, queue: BaseQueue, *also: BaseQueue) -> Worker:
     """A worker that has this process to itself, with its log, its signals and its limits."""
     log_to_stderr(never_block=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # so that what a function prints appears as it comes
     work = Work.of(options)
     worker = Worker(
         queue,

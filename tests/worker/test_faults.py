@@ -26,6 +26,12 @@ def test_a_stopped_worker_ends_its_scripts_and_puts_their_jobs_first(
     assert not [child for child in children if child.is_running() and child.status() != "zombie"]
 
 
+def test_what_a_function_prints_appears_while_it_runs(queue, start_worker, function):
+    queue.add(["a"])
+    worker = start_worker(*function("print('checking', job); wait()"), env={"PYTHONUNBUFFERED": ""})
+    until(lambda: "checking a\n" in worker.log)
+
+
 def test_a_longer_grace_lets_a_job_finish(queue, start_worker, function, gate, await_heartbeats):
     queue.add(["a", "b"])
     worker = start_worker(*function("wait()"), "--concurrency", "1", "--grace", "600")

@@ -70,7 +70,7 @@ def test_a_worker_refuses_a_redis_that_would_evict_jobs(queue, redis_server):
 @pytest.mark.parametrize("log", ["unread", "broken", "closed"])
 def test_the_work_goes_on_when_the_log_cannot_be_written(queue, function, log):
     queue.add(["x" * 1000] * 500)
-    shell = ["sh", "-c", 'exec "$@" 2>&-' if log == "closed" else 'exec "$@"', "sh"]
+    shell = ["sh", "-c", 'exec "$@" >&- 2>&-' if log == "closed" else 'exec "$@"', "sh"]
     with subprocess.Popen(
         [*shell, *DROPQUEUE, "worker", *function("pass")], stderr=subprocess.PIPE
     ) as worker:
