@@ -91,10 +91,10 @@ def test_a_drupal_that_redirects_to_its_own_main_name_is_one_site(web, drupal, n
     assert bool(web.finding.sightings) == (place == "new.test/")
 
 
-@pytest.mark.parametrize("status", [301, 302])
-def test_a_drupal_is_not_merged_with_a_sign_on_drupal_that_runs_the_same_code(web, drupal, status):
-    site = drupal("10.6.14")
-    client = files_only(site, lambda path: to("id.test", status)("/user/login"), "Monday")
+@pytest.mark.parametrize("target", ["/", "/user/login"])
+def test_a_drupal_is_not_merged_with_a_sign_on_drupal_that_runs_the_same_code(web, drupal, target):
+    site = drupal("10.6.14", {"/": redirect("/user/login")})
+    client = files_only(site, lambda path: to("id.test")(target), "Monday")
     hosts = {"a.test": client, "id.test": files_only(site, site, "Monday")}
     assert web(hosts, "a.test") == ("a.test/", "10.6.14")
 

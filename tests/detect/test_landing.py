@@ -7,7 +7,17 @@ import pytest
 
 from demo.faults import reset
 from demo.server import Response, Server
-from tests.detect.replies import ARTICLE, BY_DRUPAL, EXPIRES, GENERATOR, PASSWORD_FORM, over, page, redirect
+from tests.detect.replies import (
+    ARTICLE,
+    BY_DRUPAL,
+    EXPIRES,
+    GENERATOR,
+    PASSWORD_FORM,
+    over,
+    page,
+    redirect,
+    with_html,
+)
 
 WORDPRESS = page('<meta name="generator" content="WordPress 6.8"><body>A blog')
 
@@ -56,6 +66,8 @@ def test_a_site_wholly_behind_a_sign_on_service_is_blocked(scan, drupal, elsewhe
 def test_a_sign_on_page_on_the_site_itself_blocks_only_if_it_hides_the_files(scan):
     assert scan(lambda path: PASSWORD_FORM if path == "/in" else redirect("/in"))["outcome"] == "blocked"
     assert scan({"/": PASSWORD_FORM})["outcome"] == "not-drupal"
+    forum = with_html(PASSWORD_FORM, '<meta name="generator" content="Discourse 3">')
+    assert scan(lambda path: forum)["outcome"] == "not-drupal"
 
 
 def test_a_sign_on_service_that_sends_the_visitor_back_hides_nothing(scan, elsewhere):

@@ -15,6 +15,7 @@ from dropqueue.drupal.detect.naming import Naming
 from dropqueue.drupal.detect.places import same_place, site_of, without_www
 from dropqueue.drupal.detect.refusals import hidden
 from dropqueue.drupal.detect.sightings import sightings
+from dropqueue.drupal.detect.sign_on import is_sign_on_page
 from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.fetch import FetchError, Visit
 
@@ -110,8 +111,11 @@ def _under_its_main_name(
         return None
     with suppress(FetchError):
         main = Journey(visit).land(target, partial(visit.get, target))
-        there = main and main.installation
-        if main and there and (same_place(there.url, here.url) or (stamp and stamp == there.stamp())):
+        if not main or not (there := main.installation):
+            return None
+        # Sites that share a sign-on page often share their code with it too.
+        same_code = stamp and not is_sign_on_page(main.reply, main.page) and stamp == there.stamp()
+        if same_code or same_place(there.url, here.url):
             other = _name(main, table)
             return (main, other) if naming.covers(other) else None
     return None

@@ -32,8 +32,8 @@ def is_sign_on_page(reply: Reply, page: Page) -> bool:
     """Whether a page does little but ask who the visitor is."""
     if _TITLE.search(page.title) and _FIELD.search(reply.body):
         return True
-    if page.is_drupal:
-        return is_sign_on_address(reply.url)  # any of its pages may have a login form at the side
+    if page.is_drupal or page.generator:
+        return is_sign_on_address(reply.url)  # a content system may put its login form on any page
     asks = is_sign_on_address(reply.url) or _TITLE.search(page.title) or _FIELD.search(reply.body)
     return bool(asks) and short_text(reply.body, LITTLE_TEXT) is not None
 
