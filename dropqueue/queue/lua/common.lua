@@ -26,6 +26,8 @@
 --   N:queue, N:done    the lists of an archived batch
 --   snapshot:ID:*      a reader's copy of `queue` and its records, for a few seconds
 --   shared:*, turn:*   the fleet's release data, and whose turn it is to refresh it: see drupal/judge/fleet.py
+--   shared:history:*   the watcher's overview for the live page: see watch/overview.py
+--   watch:turn         which watcher is running a round: see watch/stack_round.py
 --   server:IP:PORT, waits, witnesses   how hard the fleet may press each server: see dropqueue/pace/
 -- tasks/lua/hooks.lua lists the keys that only tasks have.
 --
