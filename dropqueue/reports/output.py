@@ -35,7 +35,12 @@ def write_report(
     # Every row is read before any is written, so a failure on the way writes nothing.
     with _filled(rows, data, view) as report:
         if report.view.split_by:
-            _write_parts(report, report.view.split_by, patterns, [*keep, *paths])
+            _write_parts(
+                report,
+                report.view.split_by,
+                patterns,
+                [*keep, *(path for path in paths if path not in patterns)],
+            )
         for path, name in targets.items():
             if path not in patterns:
                 _write(report, path, name)

@@ -50,7 +50,8 @@ class Site:
         """Where the site has an answer: the addresses whose last job brought none."""
         if len(self.rows) == 1 or not _answered(self.row):
             return []
-        return [row for row in _latest_by_address(self.rows).values() if standing(row) in NO_ANSWER]
+        latest = {listed_address(row["job"]): row for row in sorted(self.rows, key=_age)}
+        return [row for row in latest.values() if standing(row) in NO_ANSWER]
 
 
 def sites(rows: Iterable[Row]) -> list[Site]:
@@ -75,7 +76,7 @@ class _Link(NamedTuple):
     address_name: str
     outcome: str  # empty without an answer
     finished: str
-    front: str
+    joins: str
 
 
 class SiteFinder:
@@ -90,8 +91,8 @@ class SiteFinder:
         """`number` is the caller's own, by which `merged` asks for the row again."""
         address = listed_address(row["job"])
         outcome = str(row["outcome"]) if _answered(row) else ""
-        front = _front_page(row, address) if outcome and not installation(row) else ""
-        link = (number, row["site"], address, site_name(address), outcome, row["finished"] or "", front)
+        joins = _joins(row, address) if outcome and not installation(row) else ""
+        link = (number, row["site"], address, site_name(address), outcome, row["finished"] or "", joins)
         self._pending.append(link)
         if len(self._pending) == _BATCH:
             self._flush()
@@ -104,8 +105,8 @@ class SiteFinder:
         """Each site that is not just one row as it stands, with the numbers of its rows in their order."""
         self._flush()
         self._links.execute(
-            "UPDATE links SET site = front"
-            " WHERE front != '' AND (front, outcome) IN (SELECT site, outcome FROM links)"
+            "UPDATE links SET site = joins"
+            " WHERE joins != '' AND (joins, outcome) IN (SELECT site, outcome FROM links)"
         )
         for links in self._sharing("address_name"):
             answers = sorted((link for link in links if link.outcome), key=lambda link: link.finished)
@@ -132,16 +133,20 @@ def _answered(row: Row) -> bool:
     return row["outcome"] in ("drupal", "not-drupal")
 
 
-def _front_page(row: Row, address: str) -> str:
+def _joins(row: Row, address: str) -> str:
     """For an answer that names no installation: the site that it joins, if that is listed and agrees.
 
-    That is the front page to which it was redirected, or the front page above a page that is not Drupal.
-    A sign-on page has a path or a query, so the sites that share one do not join it.
+    A sign-on page has a path or a query, so the sites that share one do not join the front page above it.
     """
     landed = site_name(listed_address(row["url"] or ""))
     host, _, path = landed.partition("/")
-    stayed = landed == site_name(address)
-    return host if host != row["site"] and (not path or (stayed and row["outcome"] != "drupal")) else ""
+    if not path:
+        joined = host
+    elif row["outcome"] == "drupal":
+        return ""
+    else:  # a deep link joins its front page, and a redirect joins the very address that it led to
+        joined = host if landed == site_name(address) else landed
+    return joined if joined != row["site"] else ""
 
 
 def _age(row: Row) -> tuple[str, int]:
@@ -149,8 +154,21 @@ def _age(row: Row) -> tuple[str, int]:
     return row["finished"] or "9999", row["id"] or 0
 
 
-def _latest_by_address(rows: Iterable[Row]) -> dict[str, Row]:
-    return {listed_address(row["job"]): row for row in sorted(rows, key=_age)}
+def _answers_by_address(rows: Iterable[Row]) -> dict[str, Row]:
+    """The latest answer at each."""
+    found: dict[str, Row] = {}
+    for row in sorted(filter(_answered, rows), key=_age):
+        address = listed_address(row["job"])
+        earlier = found.get(address)
+        if not (earlier and _only_repeats(row, earlier)):
+            found[address] = row
+    return found
+
+
+def _only_repeats(later: Row, earlier: Row) -> bool:
+    """Whether `later` confirms an answer, but lacks the inventory by which that was judged."""
+    poorer = earlier["inventory"] is not None and later["inventory"] is None
+    return poorer and _place(later) == _place(earlier) and _agree(later, earlier)
 
 
 def _place(row: Row) -> str:
@@ -165,7 +183,7 @@ def _agree(first: Row, second: Row) -> bool:
 
 def _merge(name: str, rows: dict[int, Row]) -> Iterator[tuple[Site, list[int]]]:
     """The sites among rows of one name. There are several where, say, `www.` serves another Drupal."""
-    latest = _latest_by_address(filter(_answered, rows.values()))
+    latest = _answers_by_address(rows.values())
     answers: list[list[Row]] = []  # for each site, its latest answer and those that agree with it
     site_at: dict[str, int] = {}
     # Drupal goes first, because a page that is not Drupal does not disprove another that is.

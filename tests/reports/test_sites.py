@@ -1,9 +1,13 @@
+import csv
 import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from demo.estate import estate, write_list
+from demo.server import Response
+from demo_sites import serve
 from dropqueue.address import normalize
 from dropqueue.reports.names import listed_address
 from dropqueue.reports.rows import rows
@@ -11,6 +15,7 @@ from dropqueue.reports.sites import sites
 from dropqueue.reports.totals import standing
 from dropqueue.reports.wording import site_notes
 from tests.reports.samples import DATA, drupal, entry, inventory, json_lines, save, site
+from tests.support.helpers import dropqueue
 
 
 def at(job, installation, *releases, **fields):
@@ -56,6 +61,26 @@ def test_600_sites_with_90_aliases_give_the_totals_of_the_clean_list(capsys):
     saved = json_lines(capsys.readouterr().out)
     assert (len(saved), len({row["site"] for row in saved})) == (690, 600)
     assert {row["site"] for row in saved} == {one.name for one in sites(rows(listed, DATA))}
+
+
+@pytest.mark.slow
+def test_a_real_scan_of_600_sites_with_90_aliases_gives_the_totals_of_the_clean_list(tmp_path):
+    def redirect(request):
+        return Response(301, headers={"Location": server.url + request.target})
+
+    with serve(log=False) as server, serve(redirect, log=False) as former:
+        clean = write_list(tmp_path, server.url, estate())
+        _, *lines = csv.reader(clean.read_text().splitlines())
+        drupals = [url for url, *_ in lines if "drupal" in url]
+        answering = [url for url, *_ in lines if "drupal" in url or "wordpress" in url]
+        aliases = [url for url, *_ in lines[:20]]
+        aliases += [url.replace("http:", "HTTP:").rstrip("/") for url, *_ in lines[20:80:2]]
+        aliases += [f"{url}user/login" for url in drupals[100:120]]
+        aliases += [url.replace(server.url, former.url) for url in answering[:20]]
+        (untidy := tmp_path / "untidy.csv").write_text(clean.read_text() + ",,,\n".join([*aliases, ""]))
+        tables = [dropqueue("scan", "-f", one, "--retries", "0").stdout for one in (clean, untidy)]
+    totals = [" ".join(table[table.index("600 sites") :].split()) for table in tables]
+    assert totals[1] == totals[0].replace("600 sites:", "600 sites (690 rows):") != totals[0]
 
 
 @pytest.mark.parametrize("second", ["a.example", "http://A.example/about"])
@@ -152,6 +177,13 @@ def test_an_answer_after_a_silence_needs_no_note():
             id="one sign-on page in an old finding",
         ),
         pytest.param(
+            lambda: [
+                site(job, "not-drupal", url="https://sso.example/login")
+                for job in ("a.example", "sso.example")
+            ],
+            id="a sign-on service that is listed too",
+        ),
+        pytest.param(
             lambda: [site(job, "unreachable") for job in ("x.example", "x.example/a")], id="a silent folder"
         ),
     ],
@@ -177,10 +209,17 @@ def test_old_findings_merge_by_address_and_by_a_redirect_to_a_listed_front_page(
     ) == {"a.example": ("insecure", 3)}
 
 
-def test_an_alias_without_the_inventory_does_not_hide_a_module():
-    locked = at("a.example/x", "https://a.example/", "11.4.5", inventory=inventory("11.4.5", webform="6.0.0"))
+@pytest.mark.parametrize("job", ["a.example", "a.example/x"])
+def test_an_alias_without_the_inventory_does_not_hide_a_module(job):
+    locked = at(job, "https://a.example/", "11.4.5", inventory=inventory("11.4.5", webform="6.0.0"))
     (one,) = found(locked, at("a.example", "https://a.example/", "11.4.5"))
     assert (one.row["job"], standing(one.row)) == ("a.example", "insecure")
+
+
+def test_a_newer_inventory_replaces_the_old():
+    home = "a.example", "https://a.example/", "11.4.5"
+    old, new = (at(*home, inventory=inventory("11.4.5", webform=one)) for one in ("6.0.0", "6.3.1"))
+    assert summary(old, new, at(*home)) == {"a.example": ("current", 3)}
 
 
 def test_aliases_and_conflicting_owners_are_named():

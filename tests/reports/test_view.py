@@ -274,11 +274,15 @@ def test_a_part_may_lack_a_column_that_the_list_has(tmp_path):
 
 def test_sites_without_an_owner_get_a_file_too(tmp_path):
     save(
-        [drupal("a", "7.56", columns={"Owner": "R/D"}), drupal("b", "7.56")],
+        [
+            drupal("a", "7.56", columns={"Owner": "R/D"}),
+            drupal("b", "7.56"),
+            drupal("c", "7.56", columns={"Owner": "{}"}),
+        ],
         tmp_path / "{}.txt",
         split_by="Owner",
     )
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["(none).txt", "R%2FD.txt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["(none).txt", "R%2FD.txt", "{}.txt"]
 
 
 def test_a_value_cannot_overwrite_the_list(tmp_path):

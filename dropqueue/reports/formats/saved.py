@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypedDict, get_type_hints
 
 import msgspec
 
@@ -25,6 +25,10 @@ _encode = msgspec.json.Encoder().encode
 _CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LONGEST_LINE = 64 << 20
 _BLANK = blank_row()
+_ALWAYS_SAVED = frozenset({"job", "state", "columns", "tries", "data_date"})
+# A row in which any key may be missing, as the later ones are from what the first release saved.
+_Saved: Any = TypedDict("_Saved", get_type_hints(Row), total=False)  # type: ignore[misc]
+_decode_saved = msgspec.json.Decoder(_Saved).decode
 
 
 def escaped(line: bytes) -> bytes:
@@ -49,7 +53,13 @@ def write_array(packed: Iterable[bytes], out: BinaryIO) -> None:
 
 def load_row(saved: dict[str, Any]) -> Row:
     """A decoded row, checked, with any keys that its release lacked. Raises ValueError."""
-    row = msgspec.convert(_BLANK | saved, Row)
+    return _completed(msgspec.convert(saved, _Saved))
+
+
+def _completed(saved: Any) -> Row:
+    if missing := _ALWAYS_SAVED.difference(saved):
+        raise ValueError(f"it has no {min(missing)}")
+    row: Row = _BLANK | saved
     if row["outcome"] == "drupal" and not (row["best_case"] and row["worst_case"] and row["status"]):
         raise ValueError("a Drupal site needs its best_case, worst_case and status")
     if abs(row["id"] or 0) > 2**53:
@@ -115,15 +125,16 @@ def read_rows(path: Path) -> Iterator[Row]:
     name = printable(str(path))
     number = 0
     try:
-        for number, row in enumerate(_values(path), 1):
-            if not isinstance(row, dict) or "job" not in row or "format" not in row:
-                raise DropqueueError(f"{name} is not a dropqueue report: row {number:,} is something else")
-            if row["format"] != FORMAT_VERSION:
-                raise DropqueueError(
-                    f"{name} has report format {printable(repr(row['format']))[:20]}, "
-                    f"and this dropqueue reads format {FORMAT_VERSION}"
-                )
-            yield load_row(row)
+        for text in _texts(path):
+            try:
+                saved = _decode_saved(text)
+            except msgspec.ValidationError:
+                number += 1
+                _check_format(msgspec.json.decode(text), name, number)  # another format is no damage
+                raise
+            number += 1
+            _check_format(saved, name, number)
+            yield _completed(saved)
     except OSError as error:
         raise DropqueueError(f"cannot read {name}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -136,13 +147,23 @@ def read_rows(path: Path) -> Iterator[Row]:
         raise DropqueueError(f"{name} has no rows")
 
 
-def _values(path: Path) -> Iterator[Any]:
+def _check_format(row: object, name: str, number: int) -> None:
+    if not isinstance(row, dict) or "job" not in row or "format" not in row:
+        raise DropqueueError(f"{name} is not a dropqueue report: row {number:,} is something else")
+    if row["format"] != FORMAT_VERSION:
+        raise DropqueueError(
+            f"{name} has report format {printable(repr(row['format']))[:20]}, "
+            f"and this dropqueue reads format {FORMAT_VERSION}"
+        )
+
+
+def _texts(path: Path) -> Iterator[str | msgspec.Raw]:
+    """The JSON of each row."""
     # PowerShell saves redirected output as UTF-16, and some editors add a byte order mark.
     with path.open("rb") as raw, io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4])) as text:
         lines = (line for line in iter(lambda: text.readline(_LONGEST_LINE), "") if line.strip())
         for number, line in enumerate(lines):
             if number == 0 and line.lstrip().startswith("["):
-                array = msgspec.json.decode(line + text.read(), type=list[msgspec.Raw])
-                yield from map(msgspec.json.decode, array)
+                yield from msgspec.json.decode(line + text.read(), type=list[msgspec.Raw])
             else:
-                yield msgspec.json.decode(line)
+                yield line
