@@ -34,8 +34,9 @@ def is_sign_on_page(reply: Reply, page: Page) -> bool:
         return True
     if page.is_drupal or page.generator:
         return is_sign_on_address(reply.url)  # a content system may put its login form on any page
-    asks = is_sign_on_address(reply.url) or _TITLE.search(page.title) or _FIELD.search(reply.body)
-    return bool(asks) and short_text(reply.body, LITTLE_TEXT) is not None
+    if short_text(reply.body, LITTLE_TEXT) is None:
+        return False
+    return bool(is_sign_on_address(reply.url) or _TITLE.search(page.title) or _FIELD.search(reply.body))
 
 
 def sign_on_hides(url: str) -> str:
