@@ -78,7 +78,8 @@ class Probe(Function):
         if attempt not in self._attempts:
             assert self._pacing, "a worker calls `serving` first"
             tries = msgspec.json.decode(attempt.kept or b"{}", type=_Tries)
-            self._attempts[attempt] = _InProgress(PacedJob(self._pacing, attempt.wake, tries.refusal), tries)
+            job = PacedJob(self._pacing, attempt.wake, tries.refusal, last_try=not attempt.retries_left)
+            self._attempts[attempt] = _InProgress(job, tries)
         state = self._attempts[attempt]
         job, tries = state.job, state.tries
         if job.must_probe or state.last is None:

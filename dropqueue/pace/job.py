@@ -12,13 +12,14 @@ from dropqueue.fetch.networks import Network, network_of_name
 from dropqueue.pace.outage import Witness
 from dropqueue.pace.pacer import Permit
 from dropqueue.pace.pacing import Pacing
-from dropqueue.pace.policy import Reception, Sample
+from dropqueue.pace.sample import Reception, Sample
 from dropqueue.pace.waits import Cause, Waiting
 
 # What an overloaded server, or the proxy before it, answers. 508 is a shared host's "resource limit reached".
 _REFUSALS = {408, 429, 502, 503, 504, 508}
 # How often one attempt is repeated without being counted, so that every job ends.
-_MOST_EXCUSES = 5
+MOST_EXCUSES = 5
+_LAST_TRY_GAP = 1.0  # seconds between the requests of a last try at a server that has refused the job
 _SHORTAGE_PATIENCE = 120.0  # seconds for which this machine may lack files or threads
 
 Refusal = tuple[Server, float]  # who last turned a job away, and when by Redis's clock
@@ -41,7 +42,8 @@ class _Stay:
     permit: Permit
     dialled: bool = False
     connected: bool = False
-    served: bool = False
+    answered: bool = False  # with anything but a refusal
+    served: bool = False  # with more than a redirect
     slowest: float = 0
     setback: Exchange | None = None  # a refusal, a time-out or a broken connection
 
@@ -49,8 +51,11 @@ class _Stay:
 class PacedJob:
     """The `fetch.Observer` of one attempt. A probe that must wait is dropped, and begins again later."""
 
-    def __init__(self, pacing: Pacing, wake: Callable[[], None], refusal: Refusal | None) -> None:
+    def __init__(
+        self, pacing: Pacing, wake: Callable[[], None], refusal: Refusal | None, *, last_try: bool
+    ) -> None:
         self.refusal = refusal
+        self._go_gently = last_try and refusal is not None
         self.timed_out = False
         self.got_reply = False
         self.must_probe = True  # False once it has been woken only to hear that its fault was the site's
@@ -91,6 +96,10 @@ class PacedJob:
         if stay := self._enter(server, self._host, connected=True):
             stay.connected, stay.permit.dialling_since = True, None
             self._pacer.mark_up(stay.permit.line)
+            pace = stay.permit.line.pace
+            gently = self._go_gently and stay.answered and not pace.refusals.given_up(self._pacer.now())
+            if gap := max(pace.gap, _LAST_TRY_GAP if gently else 0):
+                time.sleep(gap)
 
     def after(self, exchange: Exchange) -> None:
         server, status, fault = exchange.server, exchange.status, exchange.fault
@@ -108,6 +117,7 @@ class PacedJob:
         elif _is_setback(exchange):
             stay.setback = exchange
         elif status:
+            stay.answered = True
             stay.served |= not 300 <= status < 400
             stay.slowest = max(stay.slowest, exchange.seconds)
 
@@ -142,14 +152,14 @@ class PacedJob:
         if spoilt and fault and fault.fault and fault.fault.local:
             self.close()
             return self._wait_out_shortage()
-        may_excuse = spoilt and self._excuses < _MOST_EXCUSES
+        may_excuse = spoilt and self._excuses < MOST_EXCUSES
         if may_excuse and fault and self._outages.slept_since(self._began):
             self.close()
             self._excuses += 1
             self._wake()
             return True
         if self._report(retry_after) and may_excuse:
-            self._excuses += _MOST_EXCUSES if self.timed_out else 1  # a time-out takes long to repeat
+            self._excuses += MOST_EXCUSES if self.timed_out else 1  # a time-out takes long to repeat
             self._pacer.call_later(max(retry_after or 0, 1), self._wake)
             return True
         return bool(may_excuse and fault and self._outages.inquire(fault.server, self._hear_verdict))
@@ -174,8 +184,10 @@ class PacedJob:
             if sample.reception is not Reception.SERVED:
                 self.refusal = server, now
                 # A site that hangs also times out, so a time-out needs another sign of overload.
-                crowded = line.pace.capacity if self.timed_out else sample.load > 1 or line.pace.samples
-                blamed |= bool(crowded or line.pace.gap) and line.pace.blames_load(sample, now)
+                pace = line.pace
+                shared = sample.load > 1 or pace.refusals.last_served or line.length
+                crowded = pace.capacity if self.timed_out else shared
+                blamed |= bool(crowded) and pace.refusals.blames_load(sample, pace.limit, now)
             self._pacer.release(stay.permit, sample)
         self.close()
         return blamed and retry_after is not None
@@ -192,7 +204,7 @@ class PacedJob:
         else:
             reception, seconds = Reception.REFUSED, retry_after or 0
         refused = self.refusal[1] if self.refusal and self.refusal[0] == permit.line.server else 0
-        return Sample(reception, seconds, permit.load, permit.began, refused)
+        return Sample(reception, seconds, permit.load, permit.began, refused, stay.answered)
 
     def _wait_out_shortage(self) -> bool:
         self._short_since = self._short_since or time.monotonic()

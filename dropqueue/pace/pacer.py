@@ -9,8 +9,10 @@ from contextlib import suppress
 
 from dropqueue.errors import DropqueueError
 from dropqueue.fetch import Server
-from dropqueue.pace.policy import Pace, Sample
+from dropqueue.log import log
+from dropqueue.pace.policy import Pace
 from dropqueue.pace.records import SHARE_LASTS, Demand, Plan, ServerRecords
+from dropqueue.pace.sample import Sample
 
 _POLL = 0.05  # seconds between looks at a server that has no room for now
 _SLOW_CONNECT = 1.0
@@ -113,7 +115,10 @@ class Pacer:
         Returns False, and does nothing, if the server has taken connections lately.
         """
         with self._lock:
-            if (line.down is False or line.pace.served) and not line.pace.given_up(self.now()):
+            # A job that had no permit may outlive its line, and another job may have begun a new one.
+            line = self._lines.setdefault(line.server, line)
+            refusals = line.pace.refusals
+            if (line.down is False or refusals.last_served) and not refusals.given_up(self.now()):
                 return False
             line.down = True
             self._open_line(line)
@@ -129,11 +134,15 @@ class Pacer:
         while not self._closed:
             self._work.wait(_POLL if self._lines or self._alarms else 1)
             self._work.clear()
-            if time.monotonic() >= next_look:
-                next_look = time.monotonic() + _POLL
-                self._tick()
-                self._look_round()
-            self._exchange()
+            try:
+                if time.monotonic() >= next_look:
+                    next_look = time.monotonic() + _POLL
+                    self._tick()
+                    self._look_round()
+                self._exchange()
+            except Exception:  # without this thread, every job would wait for ever under a healthy heartbeat
+                log.exception("Pacing failed, and goes on")
+                time.sleep(1)
         self._exchange()  # gives back our shares
 
     def close(self) -> None:

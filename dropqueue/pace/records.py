@@ -13,7 +13,8 @@ from typing import NamedTuple
 import msgspec
 
 from dropqueue.fetch import Server
-from dropqueue.pace.policy import Pace, Sample, adjust
+from dropqueue.pace.policy import Pace, adjust
+from dropqueue.pace.sample import Sample
 from dropqueue.queue.connection import PREFIX, Connection
 
 SHARE_LASTS = 10.0  # seconds, unless it is renewed: a dead worker's share then goes back to the others
@@ -77,9 +78,7 @@ def plan(demand: Demand, worker: str, ceiling: int, now: float) -> Plan:
     limit = int(pace.limit)
     fair = limit // (len(others) + 1)
     room = limit - demand.running - sum(max(share.running, min(share.wanted, fair)) for share in others)
-    starts = 0 if now < pace.paused_until else max(0, min(room, demand.waiting, 1 if pace.gap else limit))
-    if starts and pace.gap:
-        pace.paused_until = now + pace.gap
+    starts = 0 if now < pace.paused_until else max(0, min(room, demand.waiting))
 
     # A share that stays the same keeps its bytes until it is half spent, so that waiting writes nothing.
     expires = before.expires if before and before.expires > now + SHARE_LASTS / 2 else now + SHARE_LASTS

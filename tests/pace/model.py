@@ -4,66 +4,89 @@ import heapq
 import itertools
 import random
 from collections import Counter, deque
-from typing import NamedTuple
 
-from dropqueue.pace.policy import PER_HOST, Pace, Reception, Sample, adjust
+from dropqueue.pace.job import MOST_EXCUSES
+from dropqueue.pace.policy import PER_HOST, Pace, adjust
+from dropqueue.pace.sample import Reception, Sample
+
+EPOCH = 1000.0
+TRIES = 3
+ROUND_TRIP = 0.005
 
 
-class Played(NamedTuple):
-    seconds: float
-    work: float  # the seconds of page making that were asked for
-    waits: list[float]  # how long a visitor would have waited for a free PHP worker, sorted
-    refusals: Counter  # by name
-    peak: int
+class Scan:
+    """Each probe asks for a page, which needs one of `pool` PHP workers, and then for `files` files."""
+
+    def __init__(
+        self,
+        names,
+        page=lambda dice: 1.0,
+        *,
+        files=3,
+        pool=10_000,
+        refuses=lambda name, now, running: False,
+        refusal=Reception.THROTTLED,
+        retry_after=0,
+        seed=0,
+    ):
+        self.page, self.files, self.dice = page, files, random.Random(seed)
+        self.refuses, self.refusal, self.retry_after = refuses, refusal, retry_after
+        self.pace, self.now, self.free_at = Pace(), EPOCH, [0.0] * pool
+        self.line, self.running = deque(range(names)), 0
+        self.work = 0  # the seconds of page making that were asked for
+        self.waits = []  # how long a visitor would have waited for a free PHP worker
+        self.refusals, self.excuses, self.tries, self.refused_at = Counter(), Counter(), Counter(), {}
+        self.lost = set()
+        self.play()
+        self.seconds = self.now - EPOCH
 
     def wait_at(self, percentile):
-        return self.waits[len(self.waits) * percentile // 100]
+        return sorted(self.waits)[len(self.waits) * percentile // 100]
 
-
-def play(
-    names,
-    page=lambda dice: 1.0,
-    *,
-    pool=10_000,
-    refuses=lambda name, now, running: False,
-    refusal=Reception.THROTTLED,
-    seed=0,
-    tries=9,
-):
-    dice, pace, now = random.Random(seed), Pace(), 1000.0
-    line, events, order = deque(range(names)), [], itertools.count()
-    free_at, refusals, waits = [0.0] * pool, Counter(), []
-    again, refused = deque(), {}
-    running = peak = work = visit = 0
-    while line or again or events:
-        while (line or again) and running < min(int(pace.limit), PER_HOST) and now >= pace.paused_until:
-            name = (again or line).popleft()
-            running += 1
-            peak, pace.paused_until = max(peak, running), now + pace.gap
-            if refuses(name, now - 1000, running):
-                end, reception, seconds = now + 0.01, refusal, 0
+    def play(self):
+        events, order = [], itertools.count()
+        while self.line or events:
+            room = self.line and self.running < min(int(self.pace.limit), PER_HOST)
+            if room and not (events and events[0][0] < self.pace.paused_until):
+                self.now = max(self.now, self.pace.paused_until)
+                self.running += 1
+                steps = self.probe(self.line.popleft())
             else:
-                cost = page(dice)
-                end = max(now, free_at[0]) + cost
-                heapq.heapreplace(free_at, end)
-                reception, seconds, work = Reception.SERVED, end - now, work + cost
-            sample = Sample(reception, seconds, running, now, refused.get(name, 0))
-            heapq.heappush(events, (end, next(order), name, sample))
-        if (line or again) and now < pace.paused_until and not (events and events[0][0] < pace.paused_until):
-            now = pace.paused_until
-            continue
-        now, _, name, sample = heapq.heappop(events)
-        while 1000 + visit < now:
-            waits.append(max(free_at[0] - 1000 - visit, 0))
-            visit += 0.1
-        if sample is None:
-            again.append(name)
-            continue
-        running -= 1
-        adjust(pace, sample, now)
-        if sample.reception is not Reception.SERVED:
-            refusals[name] += 1
-            refused[name] = now
-            if refusals[name] < tries:
-                heapq.heappush(events, (now + 1, next(order), name, None))
-    return Played(now - 1000, work, sorted(waits), refusals, peak)
+                self.now, _, steps = heapq.heappop(events)
+            while EPOCH + len(self.waits) / 10 < self.now:
+                self.waits.append(max(self.free_at[0] - EPOCH - len(self.waits) / 10, 0))
+            if (seconds := next(steps, None)) is not None:
+                heapq.heappush(events, (self.now + seconds, next(order), steps))
+
+    def probe(self, name):
+        """Yields the seconds that each step takes."""
+        sample = Sample(Reception.SERVED, 0, self.running, self.now, self.refused_at.get(name, 0))
+        for request in range(1 + self.files):
+            yield self.pace.gap + ROUND_TRIP
+            if self.refuses(name, self.now - EPOCH, self.running):
+                sample = sample._replace(
+                    reception=self.refusal, seconds=self.retry_after, part_way=request > 0
+                )
+                break
+            if request == 0:
+                cost = self.page(self.dice)
+                done = max(self.now, self.free_at[0]) + cost
+                heapq.heapreplace(self.free_at, done)
+                self.work, sample = self.work + cost, sample._replace(seconds=done - self.now)
+                yield sample.seconds
+        self.running -= 1
+        excused = self.pace.refusals.blames_load(sample, self.pace.limit, self.now)
+        adjust(self.pace, sample, self.now)
+        if sample.served:
+            return
+        self.refusals[name] += 1
+        self.refused_at[name] = self.now
+        if excused and self.excuses[name] < MOST_EXCUSES:
+            self.excuses[name] += 1
+        else:
+            self.tries[name], self.excuses[name] = self.tries[name] + 1, 0
+        if self.tries[name] == TRIES:
+            self.lost.add(name)
+        else:
+            yield max(self.retry_after, self.tries[name], 1)
+            self.line.appendleft(name)

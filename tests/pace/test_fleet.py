@@ -52,7 +52,7 @@ def test_a_refusal_that_our_pace_caused_is_not_a_try(queue, start_fleet, results
 def test_a_server_that_refuses_everything_ends_in_rows(
     queue, start_fleet, results, monkeypatch, status, outcome
 ):
-    monkeypatch.setattr("dropqueue.pace.policy._SHORT_PATIENCE", 0.5)
+    monkeypatch.setattr("dropqueue.pace.refusals._SHORT_PATIENCE", 0.5)
     with Multisite(0, answer=lambda request: Response(status, b"No")) as server:
         queue.add(names(server, 40))
         start_fleet()

@@ -4,46 +4,50 @@ from collections import Counter
 
 import pytest
 
-from dropqueue.pace.policy import START, Pace, Reception, Sample, adjust
-from tests.pace.model import play
+from dropqueue.pace.policy import START, Pace, adjust
+from dropqueue.pace.refusals import Refusals
+from dropqueue.pace.sample import Reception, Sample
+from tests.pace.model import Scan
 
 PAGES = {
     "all alike": lambda dice: dice.uniform(0.9, 1.1),
     "each its own": lambda dice: dice.uniform(0.3, 1.7),
 }
+EACH_STATUS = pytest.mark.parametrize("refusal", [Reception.THROTTLED, Reception.REFUSED], ids=["429", "503"])
 
 
 @pytest.mark.parametrize("page", PAGES)
 @pytest.mark.parametrize("pool", [10, 30])
 def test_a_pool_of_php_workers_is_kept_busy_and_its_visitors_barely_wait(pool, page):
-    played = play(2000, PAGES[page], pool=pool)
-    assert played.seconds < 2 * played.work / pool
-    assert played.wait_at(95) < 1
+    scan = Scan(2000, PAGES[page], pool=pool)
+    assert scan.seconds < 2 * scan.work / pool
+    assert scan.wait_at(95) < 1
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_an_address_with_no_limit_takes_under_three_times_as_long_as_400_slots_would(page):
-    assert play(2000, PAGES[page]).seconds < 3 * (2000 / 400 + 1)
+    assert Scan(2000, PAGES[page]).seconds < 3 * (2000 / 400 + 1)
 
 
-def test_a_job_that_is_refused_again_while_nobody_is_served_slows_the_server():
-    pace = Pace(limit=1, gap=1, served=990, refusals=30)
-    adjust(pace, Sample(Reception.THROTTLED, 0, load=1, began=999, refused=995), now=1000)
-    assert pace.gap == 2
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mix_of_cached_and_slow_pages_is_not_taken_for_overload(seed):
+    assert Scan(2000, lambda dice: dice.choice([0.02, 0.02, 0.02, 4]), files=0, seed=seed).seconds < 30
 
 
-def test_broken_sites_do_not_slow_their_neighbours_for_long():
-    assert (
-        play(2000, refuses=lambda name, *_: name % 10 == 5, refusal=Reception.REFUSED, tries=4).seconds < 25
-    )
+@pytest.mark.parametrize("every", [10, 3, 2])
+def test_broken_sites_do_not_slow_their_neighbours_for_long(every):
+    scan = Scan(2000, refuses=lambda name, *_: name % every == 1, refusal=Reception.REFUSED)
+    assert scan.seconds < 30
+    assert max(scan.refusals.values()) <= 5
 
 
-def token_bucket(rate):
-    tokens, last = rate, 0
+def token_bucket(rate, burst):
+    """As nginx's limit_req with nodelay."""
+    tokens, last = burst, 0
 
     def refuses(name, now, running):
         nonlocal tokens, last
-        tokens, last = min(rate, tokens + (now - last) * rate), now
+        tokens, last = min(burst, tokens + (now - last) * rate), now
         tokens -= (allowed := tokens >= 1)
         return not allowed
 
@@ -55,31 +59,48 @@ def by_the_minute(most):
     return lambda name, now, running: asked.update([now // 60]) or asked[now // 60] > most
 
 
-@pytest.mark.parametrize(
-    ("limit", "page", "least_seconds"),
-    [
-        (lambda: lambda name, now, running: running > 20, 1, 50),
-        (lambda: token_bucket(10), 0.01, 100),
-        (lambda: by_the_minute(200), 0.05, 240),
-    ],
-    ids=["20 at once", "10 a second", "200 a minute"],
-)
-def test_under_a_limit_no_job_is_refused_often(limit, page, least_seconds):
-    played = play(1000, lambda dice: page, refuses=limit())
-    assert max(played.refusals.values()) <= 3
-    assert played.seconds < 2 * least_seconds
+# For 300 names of four requests: the limit, the seconds for a page, and the least seconds that it allows.
+LIMITS = {
+    "one at once": (lambda: lambda name, now, running: running > 1, 1, 300),
+    "10 at once": (lambda: lambda name, now, running: running > 10, 1, 30),
+    "10 a second": (lambda: token_bucket(10, 20), 0.01, 120),
+    "2 a second": (lambda: token_bucket(2, 5), 0.05, 600),
+    "one a second with no burst": (lambda: token_bucket(1, 1), 0.05, 1200),
+    "300 a minute": (lambda: by_the_minute(300), 0.05, 240),
+}
 
 
-@pytest.mark.parametrize(
-    ("since", "most_seconds"), [(0, 40), (4, 100)], ids=["from the start", "after a while"]
-)
+@EACH_STATUS
+@pytest.mark.parametrize("retry_after", [0, 1])
+@pytest.mark.parametrize("limit", LIMITS)
+def test_under_a_limit_every_site_is_served(limit, refusal, retry_after):
+    refuses, page, least_seconds = LIMITS[limit]
+    scan = Scan(300, lambda dice: page, refuses=refuses(), refusal=refusal, retry_after=retry_after)
+    assert not scan.lost
+    assert scan.seconds < 2 * least_seconds
+
+
+@EACH_STATUS
+def test_a_server_that_restarts_loses_no_site_and_is_asked_little_meanwhile(refusal):
+    scan = Scan(1000, refuses=lambda name, now, running: 5 < now < 55, refusal=refusal)
+    assert not scan.lost
+    assert scan.refusals.total() < 100
+
+
+@pytest.mark.parametrize(("since", "most_seconds"), [(0, 30), (4, 90)], ids=["always", "after a while"])
 def test_a_server_that_refuses_everything_is_given_up_on(since, most_seconds):
-    assert play(2000, refuses=lambda name, now, running: now >= since, tries=4).seconds < most_seconds
+    assert Scan(2000, refuses=lambda name, now, running: now >= since).seconds < most_seconds
+
+
+def serving(limit, **refusals):
+    pace = Pace(limit=limit, refusals=Refusals(**refusals))
+    pace.refusals.add(Sample(Reception.SERVED, 0.1, load=1, began=998), now=998)
+    return pace
 
 
 @pytest.mark.parametrize("reception", [Reception.REFUSED, Reception.THROTTLED, Reception.TIMED_OUT])
 def test_one_round_of_setbacks_halves_the_limit_once(reception):
-    pace = Pace(limit=40, served=999)
+    pace = serving(40)
     for _ in range(10):
         adjust(pace, Sample(reception, 0, load=40, began=999), now=1000)
     assert pace.limit == 20
@@ -92,7 +113,12 @@ def test_a_limit_that_is_not_in_use_does_not_grow():
     assert pace.limit <= START + 1
 
 
-def test_a_server_that_limits_by_load_is_left_alone_for_as_long_as_it_asks():
-    pace = Pace(limit=8, served=999, by_load=3)
-    adjust(pace, Sample(Reception.REFUSED, 30, load=8, began=999), now=1000)
-    assert pace.paused_until == 1030
+@pytest.mark.parametrize(
+    ("reception", "by_load", "pause"),
+    [(Reception.THROTTLED, 0, 30), (Reception.REFUSED, 3, 30), (Reception.REFUSED, 0, 0)],
+    ids=["a 429", "a 503 from a known limit", "a 503 that may be one site's maintenance"],
+)
+def test_retry_after_pauses_the_server_unless_it_may_be_about_one_site(reception, by_load, pause):
+    pace = serving(8, by_load=by_load)
+    adjust(pace, Sample(reception, 30, load=8, began=999), now=1000)
+    assert pace.paused_until == 1000 + pause

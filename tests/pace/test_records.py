@@ -1,7 +1,10 @@
 """How workers divide one server's limit, through a real Redis."""
 
+import threading
+
 from dropqueue import Queue
 from dropqueue.fetch import Server
+from dropqueue.pace.pacer import Line, Pacer
 from dropqueue.pace.policy import START, Pace
 from dropqueue.pace.records import SHARE_LASTS, Demand, ServerRecord, ServerRecords, Share, encode, plan
 
@@ -39,3 +42,14 @@ def test_room_is_left_for_a_worker_that_waits_until_its_share_expires():
 
 def test_a_record_that_cannot_be_read_is_learnt_again():
     assert plan(demand(b"?"), "a", 400, 1).starts == START
+
+
+def test_a_job_that_outlived_its_line_does_not_displace_the_next_one(queue):
+    pacer = Pacer(ServerRecords(queue.redis, "a", 400), tick=lambda: None)
+    thread = threading.Thread(target=pacer.run, daemon=True)
+    thread.start()
+    permit = pacer.ask(SERVER, lambda: None, urgent=False, connected=True)
+    assert not pacer.mark_down(Line(SERVER))
+    pacer.release(permit)
+    pacer.close()
+    thread.join()
