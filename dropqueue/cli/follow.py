@@ -57,7 +57,7 @@ def progress(queue: Queue) -> Iterator[Callable[[QueueStatus], None]]:
         def print_line(status: QueueStatus) -> None:
             nonlocal due
             if time.monotonic() >= due:
-                due += _LINE_EVERY
+                due = time.monotonic() + _LINE_EVERY
                 log.info("; ".join(filter(None, [str(status.counts), describe(queue, status)])))
 
         yield print_line

@@ -13,6 +13,7 @@ from dropqueue.drupal.detect.probe import probe
 from dropqueue.drupal.finding import Finding, Outcome
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.verdict import judge, summary
+from dropqueue.fetch import Timing
 from dropqueue.pace.job import PacedJob, Refusal, ServerBusy
 from dropqueue.pace.pacing import Pacing
 from dropqueue.worker.function import Function
@@ -83,9 +84,8 @@ class Probe(Function):
         state = self._attempts[attempt]
         job, tries = state.job, state.tries
         if job.must_probe or state.last is None:
-            patience = _SECOND_PATIENCE if tries.unanswered and attempt.retries_left <= 1 else None
             try:
-                with job.watching(patience):
+                with job.watching(_timing(tries, attempt.retries_left)):
                     value = self.function(attempt.job)
             except ServerBusy:
                 return WAIT
@@ -116,6 +116,13 @@ class Probe(Function):
 
     def refusal(self, reason: str) -> Result:
         return self.result(Finding(Outcome.INVALID, error=reason))
+
+
+def _timing(tries: _Tries, retries_left: int) -> Timing:
+    # A slow Drupal would run out of time at the same point again, so it gets its last two tries as one.
+    if tries.timed_out and tries.best and retries_left == 1:
+        return Timing(stretch=2)
+    return Timing(first_reply=_SECOND_PATIENCE) if tries.unanswered and retries_left <= 1 else Timing()
 
 
 def _better(new: Finding, best: Finding | None) -> Finding | None:

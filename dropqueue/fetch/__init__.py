@@ -4,7 +4,7 @@ from dropqueue.address import Address, InvalidAddress, parse_address
 from dropqueue.fetch.downloads import Download, download_if_changed
 from dropqueue.fetch.faults import FetchError, Silent, TimedOut
 from dropqueue.fetch.headers import parse_header
-from dropqueue.fetch.observer import Exchange, Observer, Server, observing
+from dropqueue.fetch.observer import Exchange, Observer, Server, Timing, observing
 from dropqueue.fetch.reply import PAGE_LIMIT, Reply
 from dropqueue.fetch.visit import Visit
 
@@ -20,6 +20,7 @@ __all__ = [
     "Server",
     "Silent",
     "TimedOut",
+    "Timing",
     "Visit",
     "download_if_changed",
     "observing",

@@ -33,6 +33,7 @@ from dropqueue.fetch.tls import certificate_names, tls_context
 CONNECT_SECONDS = 8
 # A long time limit is a sign of a slow network, so the wait grows with it.
 _CONNECT_SHARE = 0.25
+_HURRIED_CONNECT_SECONDS = 2  # for a second look at a site that has let the whole wait pass once
 PROXY_LOGIN = "the proxy wants a user name and password, or refused those given"
 
 
@@ -45,7 +46,8 @@ class Dialer:
         self._announcer = announcer
         self._insecure = insecure
         self._connector = Connector(budget)
-        self._patience = max(CONNECT_SECONDS, budget.remaining * _CONNECT_SHARE)
+        usual = max(CONNECT_SECONDS, budget.remaining * _CONNECT_SHARE)
+        self._patience = _HURRIED_CONNECT_SECONDS if announcer.hurried else usual
 
     def close(self) -> None:
         self._connector.close()

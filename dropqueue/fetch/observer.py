@@ -47,13 +47,21 @@ class Observer(Protocol):
         """Follows each `before`, and comes alone where no connection could be made."""
 
 
-_current: ContextVar[tuple[Observer | None, float]] = ContextVar("observer", default=(None, math.inf))
+class Timing(NamedTuple):
+    """Changes to a visit's time limit, for a retry at a site that has timed out before."""
+
+    first_reply: float = math.inf  # seconds until the site must show that it is alive
+    stretch: float = 1  # the time limit is multiplied by this
+
+
+USUAL = Timing()
+_current: ContextVar[tuple[Observer | None, Timing]] = ContextVar("observer", default=(None, USUAL))
 
 
 @contextmanager
-def observing(observer: Observer | None, patience: float | None = None) -> Iterator[None]:
-    """Show `observer` the visits that this thread begins. Each has `patience` seconds for its first reply."""
-    token = _current.set((observer, patience or math.inf))
+def observing(observer: Observer | None, timing: Timing = USUAL) -> Iterator[None]:
+    """Show `observer` the visits that this thread begins."""
+    token = _current.set((observer, timing))
     try:
         yield
     finally:
@@ -66,9 +74,11 @@ class Announcer:
     def __init__(self, budget: Budget, guard: Guard) -> None:
         self._budget = budget
         self._guard = guard
-        self._observer, patience = _current.get()
+        self._observer, timing = _current.get()
         self._servers: dict[Origin, Server] = {}
-        self._held_back = max(budget.remaining - patience, 0)
+        budget.extend(budget.remaining * (timing.stretch - 1))
+        self._held_back = max(budget.remaining - timing.first_reply, 0)
+        self.hurried = self._held_back > 0
         budget.extend(-self._held_back)
 
     def connecting(self, origin: Origin, proxied: bool) -> None:

@@ -1,17 +1,19 @@
 """Follows one job's requests: gets a permit for each server that it meets, and decides who caused a fault."""
 
+import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from dropqueue.fetch import Exchange, Server, observing
+from dropqueue.fetch import Exchange, Server, Timing, observing
 from dropqueue.fetch.faults import Silent, TimedOut
 from dropqueue.fetch.networks import Network, network_of_name
 from dropqueue.pace.outage import Witness
 from dropqueue.pace.pacer import Permit
 from dropqueue.pace.pacing import Pacing
+from dropqueue.pace.policy import is_excused
 from dropqueue.pace.sample import Reception, Sample
 from dropqueue.pace.waits import Cause, Waiting
 
@@ -70,12 +72,12 @@ class PacedJob:
         self._short_since: float | None = None
 
     @contextmanager
-    def watching(self, patience: float | None) -> Iterator[None]:
+    def watching(self, timing: Timing) -> Iterator[None]:
         """Run the probe inside this. It raises ServerBusy if the job must wait for a server."""
         self._began, self._fault = time.monotonic(), None
         self.timed_out = self.got_reply = self._dialling = False
         try:
-            with observing(self, patience):
+            with observing(self, timing):
                 yield
         finally:
             self._running.pop(self, None)
@@ -160,7 +162,8 @@ class PacedJob:
             return True
         if self._report(retry_after) and may_excuse:
             self._excuses += MOST_EXCUSES if self.timed_out else 1  # a time-out takes long to repeat
-            self._pacer.call_later(max(retry_after or 0, 1), self._wake)
+            # A wait of fixed length could bring the job back at the same bad moment of a limit's cycle.
+            self._pacer.call_later(max(retry_after or 0, 1) * random.uniform(1, 2), self._wake)
             return True
         return bool(may_excuse and fault and self._outages.inquire(fault.server, self._hear_verdict))
 
@@ -181,13 +184,11 @@ class PacedJob:
             if not (stay.connected or stay.setback):
                 continue
             sample = self._sample(stay, retry_after)
-            if sample.reception is not Reception.SERVED:
+            if not sample.served:
                 self.refusal = server, now
-                # A site that hangs also times out, so a time-out needs another sign of overload.
-                pace = line.pace
-                shared = sample.load > 1 or pace.refusals.last_served or line.length
-                crowded = pace.capacity if self.timed_out else shared
-                blamed |= bool(crowded) and pace.refusals.blames_load(sample, pace.limit, now)
+            # A site that hangs also times out, so a time-out counts unless the server has struggled before.
+            if line.pace.capacity or not self.timed_out:
+                blamed |= is_excused(line.pace, sample, now, others_wait=bool(line.waiting))
             self._pacer.release(stay.permit, sample)
         self.close()
         return blamed and retry_after is not None

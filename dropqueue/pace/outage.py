@@ -5,6 +5,7 @@ such a fault we dial a witness, a server that answered lately. If no witness can
 fault is ours. With no witness it is the site's, so a list of dead sites ends promptly.
 """
 
+import errno
 import socket
 import threading
 import time
@@ -119,8 +120,8 @@ class OutageMonitor:
                     f"Waiting for the network: even {inquiry.witnesses[0].host} cannot be reached now"
                 )
                 self._store("SET", _KEY, msgspec.json.encode(inquiry.witnesses), "EX", 7 * 86_400)
-            lone = len(faults) == 1 and isinstance(faults[0], TimeoutError)
-            if faults and not (lone and now - (inquiry.down_since or now) > LONE_WITNESS_PATIENCE):
+            waited = now - (inquiry.down_since or now)
+            if faults and not (_may_have_died(inquiry.witnesses, faults) and waited > LONE_WITNESS_PATIENCE):
                 continue
             was_ours = inquiry.down_since is not None and not faults
             with self._lock:
@@ -148,6 +149,12 @@ class OutageMonitor:
     def _store(self, *command: object) -> None:
         with suppress(DropqueueError):  # Redis may be on the other side of the outage
             self._redis.command(*command)
+
+
+def _may_have_died(witnesses: list[Witness], faults: list[OSError]) -> bool:
+    """Whether the loss of one machine would explain why no witness answers."""
+    silent = all(isinstance(fault, TimeoutError) or fault.errno == errno.EHOSTUNREACH for fault in faults)
+    return silent and len({witness.ip for witness in witnesses}) == 1
 
 
 def _try_in_turn(witnesses: list[Witness], *, look_up: bool) -> list[OSError]:

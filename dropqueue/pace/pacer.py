@@ -209,9 +209,10 @@ class Pacer:
         del line.samples[: len(demand.samples)]
         if plan.record.down and line.down is None:  # as another worker has found
             self._open_line(line)
-        for place in range(min(plan.starts, line.length)):
+        starts = min(plan.starts, line.length)
+        for _ in range(starts):
             permit = next(iter(line.urgent or line.waiting))
-            permit.granted, permit.load, permit.began = True, plan.load + place + 1, now
+            permit.granted, permit.load, permit.began = True, plan.load + starts, now
             line.running.add(permit)
             self._let_go(line)
         # Room comes from our own probes as they end, unless a pause or other workers stand in the way.

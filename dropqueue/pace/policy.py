@@ -48,6 +48,17 @@ def adjust(pace: Pace, sample: Sample, now: float) -> None:
         pace.paused_until = now + pace.refusals.pause(sample, now)
 
 
+def is_excused(pace: Pace, sample: Sample, now: float, *, others_wait: bool) -> bool:
+    """Whether a refusal or a time-out may be our own doing, and so does not count as a try."""
+    refusals = pace.refusals
+    shared = others_wait or sample.load > 1 or refusals.last_served
+    if sample.served or not shared or refusals.given_up(now):
+        return False
+    # While the server serves nobody, the jobs that wait will show whether this site is at fault.
+    undecided = others_wait and sample.refused_before > refusals.last_served
+    return undecided or refusals.blames_load(sample, pace.limit, now)
+
+
 def _go_up(pace: Pace, sample: Sample) -> None:
     if pace.gap:
         shorter = pace.gap * (0.93 if pace.refusals.by_load > 0 else 0.5)

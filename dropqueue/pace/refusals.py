@@ -43,10 +43,9 @@ class Refusals(msgspec.Struct):
         self.since = self.since or now
         if not sample.refused_before:
             self.recent += 1
-        elif sample.refused_before < self.last_served:
-            # Only a job that ran alone is firm proof: a tight limit can refuse the same job twice.
-            if self.by_load >= 0 or sample.load == 1:
-                self.by_load = max(self.by_load - 1, -_MOST_PROOF)
+        # A tight limit can refuse the same job twice, so firm proof takes a job that ran alone.
+        elif sample.refused_before < self.last_served and (self.by_load >= 0 or sample.load == 1):
+            self.by_load = max(self.by_load - 1, -_MOST_PROOF)
         if self.given_up(now):
             self.recent = self.by_load = 0
 
@@ -61,9 +60,12 @@ class Refusals(msgspec.Struct):
             return True
         # Broken sites are few among the others, whereas a limit or a restart turns away many jobs.
         many = self.recent > (2 + limit / 4) * self._tolerance
-        if refusal.refused_before:
-            return (many or refusal.part_way) and refusal.refused_before > self.last_served
-        return many or self.by_load == 0
+        if many or not refusal.refused_before:
+            return many or self.by_load == 0
+        # The job was refused again, so its site looks broken. But two probes at once may be too many, and
+        # so may the requests of one.
+        too_quick = refusal.part_way and refusal.refused_before > self.last_served
+        return too_quick or (refusal.load == 2 and self._tolerance == 1)
 
     def pause(self, refusal: Sample, now: float) -> float:
         """Seconds for which to leave the server alone. They double while it refuses everything."""

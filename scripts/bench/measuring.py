@@ -23,25 +23,29 @@ _LAUNCHER = """
 import os, resource, sys, time
 began = time.perf_counter()
 status = os.spawnvp(os.P_WAIT, sys.argv[2], sys.argv[2:])
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-open(sys.argv[1], "w").write(f"{time.perf_counter() - began} {peak * 1024 / 1e6} {status}")
+seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+with open(sys.argv[1], "w") as figures:
+    print(seconds, used.ru_maxrss * 1024 / 1e6, used.ru_utime + used.ru_stime, status, file=figures)
 """
 
 
 class Run(NamedTuple):
+    """What one command took, and what it printed."""
+
     seconds: float
     megabytes: float  # the peak of its largest process
     output: str
+    cpu_seconds: float
 
 
 def timed(*command: str | Path, may_fail: bool = False) -> Run:
     with tempfile.NamedTemporaryFile("r") as figures:
         launcher = [sys.executable, "-S", "-c", _LAUNCHER, figures.name, *map(str, command)]
         done = subprocess.run(launcher, capture_output=True, text=True, errors="replace", check=True)
-        seconds, megabytes, status = map(float, figures.read().split())
+        seconds, megabytes, cpu_seconds, status = map(float, figures.read().split())
     if status and not may_fail:
         sys.exit(f"{command[:3]} failed: {done.stderr}")
-    return Run(seconds, megabytes, done.stdout)
+    return Run(seconds, megabytes, done.stdout, cpu_seconds)
 
 
 def best_of(times: int, *command: str | Path) -> Run:
@@ -83,7 +87,9 @@ def peers() -> Path:
     home = ROOT / ".venv-peers"
     if not (home / "bin/droopescan").exists():
         venv.create(home, with_pip=True)
-        subprocess.run([home / "bin/pip", "install", "--quiet", *PEERS], check=True)
+        # With PYTHONPATH, pip would take the checkout for an installed package that lacks its dependencies.
+        environment = os.environ | {"PYTHONPATH": ""}
+        subprocess.run([home / "bin/pip", "install", "--quiet", *PEERS], check=True, env=environment)
     return home / "bin"
 
 

@@ -2,7 +2,8 @@
 
 The arguments are clones of drupal/core, pressflow/7 and pantheon-systems/drops-7. WhatWeb is
 taken from PATH (Debian's package is `whatweb`) and left out where it is missing.
-Every tool keeps its default time limits. The peers get the number of threads that suits them best.
+Every tool keeps its default time limits. Unless --peers says otherwise, the peers run in the mode and
+with the number of threads that was fastest for that work.
 """
 
 import argparse
@@ -35,6 +36,21 @@ from tests.support import release_sites
 
 PAGE_BYTES = 50_000
 WORK = ["real", "silent", "slow", "http", "https", "cpu"]
+# The words that droopescan gets in each mode. Told that a site is Drupal, it cannot say which are not.
+# Without redirects it loads no page, and misses every site that redirects to HTTPS.
+MODES = {
+    "whatweb": [],
+    "droopescan": [],
+    "droopescan-told": ["drupal"],
+    "droopescan-direct": ["drupal", "--no-follow-redirects"],
+}
+FASTEST = {
+    "real": ["droopescan-told:100", "whatweb:100"],
+    "silent": ["droopescan-told:100", "whatweb:100"],
+    "slow": ["droopescan:100", "droopescan-direct:100", "whatweb:100"],
+    "http": ["droopescan-direct:4"],
+    "https": ["droopescan-direct:4"],
+}
 DEAD = {Health.DROPS_PACKETS: 0.05, Health.NOT_IN_DNS: 0.03}
 RELEASES: dict[str, Release] = {}
 
@@ -83,24 +99,17 @@ def dropqueue(bundle: Path) -> Tool:
     return Tool("dropqueue", command, read_dropqueue)
 
 
-def droopescan(threads: int, *, told: bool, redirects: bool = True) -> Tool:
-    """Told that a site is Drupal, it cannot say which are not. Without redirects it reads no page."""
-    command = [str(peers() / "droopescan"), "scan", *["drupal"] * told, "-e", "v", "-o", "json"]
-    command += [
-        "--threads-identify",
-        str(threads),
-        "--threads-scan",
-        str(threads),
-        "--threads-enumerate",
-        "4",
-    ]
-    command += [] if redirects else ["--no-follow-redirects"]
-    return Tool("droopescan" + ", told it is Drupal" * told, [*command, "-U"], read_droopescan)
-
-
-def whatweb(threads: int) -> Tool:
-    command = ["whatweb", "--color=never", "--aggression", "3", "--plugins", "Drupal"]
-    return Tool("WhatWeb", [*command, "--max-threads", str(threads), "-i"], read_whatweb)
+def peer(spelling: str) -> Tool:
+    """`spelling` is a mode and a number of threads, such as whatweb:100."""
+    mode, _, threads = spelling.partition(":")
+    if mode not in MODES or not threads.isdigit():
+        raise argparse.ArgumentTypeError(f"write MODE:THREADS, with one of {', '.join(MODES)}")
+    if mode == "whatweb":
+        command = ["whatweb", "--color=never", "--aggression", "3", "--plugins", "Drupal"]
+        return Tool(spelling, [*command, "--max-threads", threads, "-i"], read_whatweb)
+    command = [str(peers() / "droopescan"), "scan", *MODES[mode], "-e", "v", "-o", "json"]
+    command += ["--threads-identify", threads, "--threads-scan", threads, "--threads-enumerate", "4"]
+    return Tool(spelling, [*command, "-U"], read_droopescan)
 
 
 @cache
@@ -143,17 +152,16 @@ def race(title: str, sites: dict[str, Served], tools: list[Tool], folder: Path) 
     ours = 0.0
     for tool in tools:
         run = timed(*tool.command, listed, may_fail=True)
-        ours = run.seconds if tool.name == "dropqueue" else ours
+        ours = ours or run.seconds  # dropqueue runs first
         answers = tool.read(run.output)
         right = exact = 0
         for job, site in sites.items():
             said, truth = answers.get(host_of(job), []), [site.version] if site.version else []
             exact += said == truth
             right += said == truth or site.version in said
-        speed = f"{run.seconds:.2f} s", f"{len(sites) / run.seconds:.0f}"
-        ratio = f"{run.seconds / ours:.1f}x" if ours else ""
+        speed = f"{run.seconds:.2f} s", f"{run.cpu_seconds:.1f} s", f"{run.seconds / ours:.1f}"
         shares = f"{right / len(sites):.1%}", f"{exact / len(sites):.1%}"
-        row(title, tool.name, *speed, ratio, *shares, f"{run.megabytes:.0f} MB")
+        row(title, tool.name, *speed, *shares, f"{run.megabytes:.0f} MB")
 
 
 def cpu_per_site(sites: list[Served], cert: Path | None) -> float:
@@ -177,9 +185,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", nargs="+", type=Path)
     parser.add_argument("--work", nargs="+", choices=WORK, default=WORK)
-    parser.add_argument("--only", default="", metavar="TOOL")
+    parser.add_argument(
+        "--peers", nargs="*", type=peer, metavar="MODE:THREADS", help=f"{', '.join(MODES)}; or none at all"
+    )
     parser.add_argument("--sites", type=int, default=2000, help="for http and https; default: 2000")
-    parser.add_argument("--threads", type=int, help="for the peers, to look for a faster setting")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     peers()  # while the package index can still be reached
@@ -206,24 +215,23 @@ def main() -> None:
     fast = mixed[: args.sites]
     cpu_per_site(list(set(mixed)), None)  # makes the server read its files from git now
 
-    on_real = [droopescan(args.threads or 100, told=True), whatweb(args.threads or 100)]
-    on_slow = [droopescan(100, told=False), droopescan(100, told=True, redirects=False), whatweb(100)]
-    on_fast = [droopescan(args.threads or 4, told=True, redirects=False)]
     with scratch() as folder:
         cert, bundle = make_certificates(folder)
         races = {
-            "real": ("600 sites, 8% dead", in_estate(real, hosts, cert), on_real),
-            "silent": ("and 5% that never reply", in_estate(real, silent, cert), on_real),
-            "slow": ("100 slow sites", on_loopback(slow, None), on_slow),
-            "http": (f"{len(fast):,} sites, HTTP", on_loopback(fast, None), on_fast),
-            "https": (f"{len(fast):,} sites, HTTPS", on_loopback(fast, cert), on_fast),
+            "real": ("600 sites, 8% dead", in_estate(real, hosts, cert)),
+            "silent": ("and 5% that never reply", in_estate(real, silent, cert)),
+            "slow": ("100 slow sites", on_loopback(slow, None)),
+            "http": (f"{len(fast):,} sites, HTTP", on_loopback(fast, None)),
+            "https": (f"{len(fast):,} sites, HTTPS", on_loopback(fast, cert)),
         }
-        row("Work", "Tool", "Time", "Sites/s", "Ours is faster", "Right", "Exact", "Largest process")
+        row("Work", "Tool", "Time", "CPU", "Times ours", "Right", "Exact", "Largest process")
         row(*["---"] * 8)
-        for title, serving, others in (races[name] for name in args.work if name in races):
+        for name in (name for name in args.work if name in races):
+            title, serving = races[name]
+            others = map(peer, FASTEST[name]) if args.peers is None else args.peers
             tools = [tool for tool in (dropqueue(bundle), *others) if shutil.which(tool.command[0])]
             with serving as sites:
-                race(title, sites, [tool for tool in tools if args.only in tool.name], folder)
+                race(title, sites, tools, folder)
         if "cpu" in args.work:
             os.environ["REQUESTS_CA_BUNDLE"] = str(bundle)
             plain, secure = (1000 * cpu_per_site(mixed[:500], one) for one in (None, cert))

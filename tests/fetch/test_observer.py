@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from dropqueue.fetch import Server, TimedOut, download_if_changed, observing
+from dropqueue.fetch import Server, TimedOut, Timing, download_if_changed, observing
 from dropqueue.fetch.faults import explain
 from tests.fetch.helpers import failure, fetch, raw, redirect, visit
 
@@ -102,9 +102,9 @@ def test_the_observer_may_end_a_visit_before_it_sends_anything(start, seen, step
 
 def test_patience_bounds_only_the_wait_for_the_first_reply(start):
     server = start()
-    with observing(Recorder(), patience=0.3):
+    with observing(Recorder(), Timing(first_reply=0.3)):
         assert isinstance(failure(f"{server.url}/silent/", timeout=3600), TimedOut)
-    with observing(Recorder(), patience=30), visit(server.url, timeout=3600) as opened:
+    with observing(Recorder(), Timing(first_reply=30)), visit(server.url, timeout=3600) as opened:
         assert opened.remaining <= 30
         opened.open()
         assert opened.remaining > 3000

@@ -6,7 +6,7 @@ import random
 from collections import Counter, deque
 
 from dropqueue.pace.job import MOST_EXCUSES
-from dropqueue.pace.policy import PER_HOST, Pace, adjust
+from dropqueue.pace.policy import PER_HOST, Pace, adjust, is_excused
 from dropqueue.pace.sample import Reception, Sample
 
 EPOCH = 1000.0
@@ -32,7 +32,7 @@ class Scan:
         self.page, self.files, self.dice = page, files, random.Random(seed)
         self.refuses, self.refusal, self.retry_after = refuses, refusal, retry_after
         self.pace, self.now, self.free_at = Pace(), EPOCH, [0.0] * pool
-        self.line, self.running = deque(range(names)), 0
+        self.line, self.urgent, self.running = deque(range(names)), deque(), 0
         self.work = 0  # the seconds of page making that were asked for
         self.waits = []  # how long a visitor would have waited for a free PHP worker
         self.refusals, self.excuses, self.tries, self.refused_at = Counter(), Counter(), Counter(), {}
@@ -45,12 +45,12 @@ class Scan:
 
     def play(self):
         events, order = [], itertools.count()
-        while self.line or events:
-            room = self.line and self.running < min(int(self.pace.limit), PER_HOST)
+        while self.line or self.urgent or events:
+            room = (self.line or self.urgent) and self.running < min(int(self.pace.limit), PER_HOST)
             if room and not (events and events[0][0] < self.pace.paused_until):
                 self.now = max(self.now, self.pace.paused_until)
                 self.running += 1
-                steps = self.probe(self.line.popleft())
+                steps = self.probe((self.urgent or self.line).popleft())
             else:
                 self.now, _, steps = heapq.heappop(events)
             while EPOCH + len(self.waits) / 10 < self.now:
@@ -60,6 +60,7 @@ class Scan:
 
     def probe(self, name):
         """Yields the seconds that each step takes."""
+        yield 0  # so that the load counts the probes that begin at the same moment
         sample = Sample(Reception.SERVED, 0, self.running, self.now, self.refused_at.get(name, 0))
         for request in range(1 + self.files):
             yield self.pace.gap + ROUND_TRIP
@@ -75,7 +76,7 @@ class Scan:
                 self.work, sample = self.work + cost, sample._replace(seconds=done - self.now)
                 yield sample.seconds
         self.running -= 1
-        excused = self.pace.refusals.blames_load(sample, self.pace.limit, self.now)
+        excused = is_excused(self.pace, sample, self.now, others_wait=bool(self.line))
         adjust(self.pace, sample, self.now)
         if sample.served:
             return
@@ -88,5 +89,5 @@ class Scan:
         if self.tries[name] == TRIES:
             self.lost.add(name)
         else:
-            yield max(self.retry_after, self.tries[name], 1)
-            self.line.appendleft(name)
+            yield max(self.retry_after, self.tries[name], 1) * self.dice.uniform(1, 2)
+            self.urgent.append(name)

@@ -1,6 +1,8 @@
 """Real workers against real servers that many names share."""
 
 import socket
+import time
+from collections import Counter
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -57,6 +59,33 @@ def test_a_server_that_refuses_everything_ends_in_rows(
         queue.add(names(server, 40))
         start_fleet()
         assert {(row["outcome"], row["tries"]) for row in results()} == {(outcome, 3)}
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_limit_on_requests_is_met_by_gaps_within_a_probe(queue, start_fleet, results, status):
+    allowed_from = 0
+
+    def answer(request):
+        nonlocal allowed_from
+        if time.monotonic() < allowed_from:
+            return Response(status, b"Slow down")
+        allowed_from = time.monotonic() + 0.05
+        return drupal(request)
+
+    with Server(answer) as server:
+        queue.add(names(server, 8))
+        start_fleet(2)
+        assert {row["version"] for row in results()} == {VERSION}
+
+
+def test_a_few_broken_sites_end_in_rows_among_the_healthy_ones(queue, start_fleet, results):
+    def answer(request):
+        return Response(503, b"Down") if "5.test" in request.headers["host"] else drupal(request)
+
+    with Multisite(answer=answer) as server:
+        queue.add(names(server, 30))
+        start_fleet()
+        assert Counter(row["outcome"] for row in results()) == {"drupal": 27, "unreachable": 3}
 
 
 def test_names_that_redirect_to_one_server_are_paced_there(queue, start_fleet, results):

@@ -38,7 +38,7 @@ def test_a_mix_of_cached_and_slow_pages_is_not_taken_for_overload(seed):
 def test_broken_sites_do_not_slow_their_neighbours_for_long(every):
     scan = Scan(2000, refuses=lambda name, *_: name % every == 1, refusal=Reception.REFUSED)
     assert scan.seconds < 30
-    assert max(scan.refusals.values()) <= 5
+    assert scan.refusals.total() < 3.1 * len(scan.lost)
 
 
 def token_bucket(rate, burst):

@@ -4,6 +4,7 @@ import errno
 import socket
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from demo.server import Response, Server
 from dropqueue import Finding, Probe, Worker, probe
 from dropqueue.drupal.finding import Outcome
+from dropqueue.fetch import TimedOut, Visit, parse_address
 from dropqueue.pace.waits import Cause, read_waits
 from tests.pace.servers import VERSION, Multisite, drupal, names
 from tests.support.helpers import until, working
@@ -53,19 +55,36 @@ def test_the_last_retry_is_not_spent_on_a_site_that_keeps_timing_out(
         assert [(row["outcome"], row["tries"]) for row in results()] == [("unreachable", tries)]
 
 
+def test_a_slow_drupal_gets_its_last_two_tries_as_one(queue, start_fleet, results):
+    limits = []
+
+    def runs_out_of_time(job):
+        with Visit(parse_address(job), timeout=1000) as visit:
+            limits.append(round(visit.remaining, -3))
+        with Visit(parse_address(job), timeout=0.1) as visit, suppress(TimedOut):
+            visit.open()
+        return WIDE
+
+    with Server(lambda request: Response(delay=600)) as server:
+        queue.add(names(server, 1))
+        start_fleet(1, lambda: Probe(runs_out_of_time))
+        results()
+    assert limits == [1000, 2000]
+
+
 @pytest.fixture
 def offline(monkeypatch):
     """While it is set, the ports in `offline.ports` have no route, as when a cable is pulled."""
     event = threading.Event()
-    event.ports = set()
+    event.ports, event.code = set(), errno.ENETUNREACH
 
     def unplugged(real, returns):
         def connect(sock, address):
             if not (event.is_set() and address[1] in event.ports):
                 return real(sock, address)
             if returns:
-                return errno.ENETUNREACH
-            raise OSError(errno.ENETUNREACH, "Network is unreachable")
+                return event.code
+            raise OSError(event.code, "Unreachable")
 
         return connect
 
@@ -125,6 +144,19 @@ def test_sites_that_are_merely_dead_end_in_rows(queue, start_fleet, results, off
         results()
         queue.add([*names(dead, 10), "http://gone.invalid/"])
         assert [row["outcome"] for row in results()] == ["drupal"] * living + ["unreachable"] * 11
+
+
+@pytest.mark.slow
+def test_the_only_server_that_ever_answered_may_die(queue, start_fleet, results, offline, monkeypatch):
+    monkeypatch.setattr("dropqueue.pace.outage.LONE_WITNESS_PATIENCE", 0.3)
+    with Multisite() as one_port, Multisite() as another:
+        start_fleet(retries=0)
+        queue.add(names(one_port, 1) + names(another, 1))
+        results()
+        offline.ports, offline.code = {one_port.port, another.port}, errno.EHOSTUNREACH
+        offline.set()
+        queue.add(names(one_port, 2))
+        assert [row["outcome"] for row in results()] == ["drupal"] * 2 + ["unreachable"] * 2
 
 
 def test_a_fault_across_a_sleep_is_not_a_try(queue, start_fleet, results, monkeypatch):
