@@ -26,8 +26,6 @@ class Exchange:
     """How one request went, or the attempt to connect for it."""
 
     server: Server | None  # None where the name gave no address
-    url: str
-    sent: bool  # False where no connection was made
     seconds: float = 0  # from the request to the reply's headers or the fault, without connecting
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -40,7 +38,7 @@ class Observer(Protocol):
     def connecting(self, server: Server, host: str) -> None:
         """The visit is about to wait for a connection."""
 
-    def before(self, server: Server, url: str) -> None:
+    def before(self, server: Server, host: str) -> None:
         """A request is about to be sent."""
 
     def after(self, exchange: Exchange) -> None:
@@ -92,7 +90,7 @@ class Announcer:
     def before(self, target: Target) -> None:
         if self._observer:
             with self._budget.paused():
-                self._observer.before(self._servers[target.origin], str(target))
+                self._observer.before(self._servers[target.origin], target.origin.host)
 
     def answered(self) -> None:
         """The site has shown that it is alive, and so gets the visit's whole time."""
@@ -102,14 +100,11 @@ class Announcer:
     def after(
         self,
         target: Target,
-        seconds: float | None,
+        seconds: float,
         fault: FetchError | None,
         status: int | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        """`seconds` is None where nothing was sent."""
         if self._observer:
-            server, sent = self._servers.get(target.origin), seconds is not None
-            self._observer.after(
-                Exchange(server, str(target), sent, seconds or 0, status, headers or {}, fault)
-            )
+            server = self._servers.get(target.origin)
+            self._observer.after(Exchange(server, seconds, status, headers or {}, fault))

@@ -89,7 +89,7 @@ class Visit:
                 observed = observed or self.requests > sent
         failure = self._fallbacks.failure()
         if not observed:
-            self._announcer.after(self._fallbacks.first_in_dns(), None, failure)
+            self._announcer.after(self._fallbacks.first_in_dns(), 0, failure)
         raise failure
 
     def open_next(self, *, allow: Allow = _anywhere) -> Reply | None:
@@ -153,7 +153,7 @@ class Visit:
         try:
             self._adapter.connect(target.origin)
         except FetchError as fault:
-            self._announcer.after(target, None, fault)
+            self._announcer.after(target, 0, fault)
             raise
         self._announcer.before(target)
         try:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from dropqueue.fetch import Exchange, Server, Timing, observing
 from dropqueue.fetch.faults import Silent, TimedOut
@@ -17,8 +16,6 @@ from dropqueue.pace.policy import is_excused
 from dropqueue.pace.sample import Reception, Sample
 from dropqueue.pace.waits import Cause, Waiting
 
-# What an overloaded server, or the proxy before it, answers. 508 is a shared host's "resource limit reached".
-_REFUSALS = {408, 429, 502, 503, 504, 508}
 # How often one attempt is repeated without being counted, so that every job ends.
 MOST_EXCUSES = 5
 _LAST_TRY_GAP = 1.0  # seconds between the requests of a last try at a server that has refused the job
@@ -34,7 +31,8 @@ class ServerBusy(BaseException):
 def _is_setback(exchange: Exchange) -> bool:
     status, fault = exchange.status or 0, exchange.fault
     asks_to_wait = status >= 400 and "Retry-After" in exchange.headers
-    return status in _REFUSALS or asks_to_wait or bool(fault and fault.transient)
+    # Even a plain 500 may mean overload, as when Drupal's database has no connection left.
+    return status in (408, 429) or status >= 500 or asks_to_wait or bool(fault and fault.transient)
 
 
 @dataclass
@@ -57,12 +55,12 @@ class PacedJob:
         self, pacing: Pacing, wake: Callable[[], None], refusal: Refusal | None, *, last_try: bool
     ) -> None:
         self.refusal = refusal
-        self._go_gently = last_try and refusal is not None
         self.timed_out = False
         self.got_reply = False
         self.must_probe = True  # False once it has been woken only to hear that its fault was the site's
         self._pacer, self._outages, self._running = pacing.pacer, pacing.outages, pacing.running
         self._wake = wake
+        self._go_gently = last_try and refusal is not None
         self._stays: dict[Server, _Stay] = {}
         self._host = ""
         self._began = 0.0
@@ -84,23 +82,21 @@ class PacedJob:
 
     def connecting(self, server: Server, host: str) -> None:
         self._running[self] = Waiting(Cause.CONNECTION, 1, host)
-        # A fallback has been dialled beside the first choice already, and waiting would repeat both dials.
+        # A fallback, such as port 80 after 443, connects without a permit. If it had to wait for one, the
+        # probe would begin again, and wait a second time for the port that failed.
         is_fallback, self._dialling = self._dialling, True
         if is_fallback or self._pacer.is_down(server):
             return
         if stay := self._enter(server, host, connected=False):
             stay.dialled, stay.permit.dialling_since = True, time.monotonic()
 
-    def before(self, server: Server, url: str) -> None:
-        self._dialling = False
-        self._host = urlsplit(url).hostname or ""
-        self._running[self] = Waiting(Cause.REPLY, 1, self._host)
-        if stay := self._enter(server, self._host, connected=True):
+    def before(self, server: Server, host: str) -> None:
+        self._dialling, self._host = False, host
+        self._running[self] = Waiting(Cause.REPLY, 1, host)
+        if stay := self._enter(server, host, connected=True):
             stay.connected, stay.permit.dialling_since = True, None
             self._pacer.mark_up(stay.permit.line)
-            pace = stay.permit.line.pace
-            gently = self._go_gently and stay.answered and not pace.refusals.given_up(self._pacer.now())
-            if gap := max(pace.gap, _LAST_TRY_GAP if gently else 0):
+            if gap := self._gap(stay):
                 time.sleep(gap)
 
     def after(self, exchange: Exchange) -> None:
@@ -122,6 +118,14 @@ class PacedJob:
             stay.answered = True
             stay.served |= not 300 <= status < 400
             stay.slowest = max(stay.slowest, exchange.seconds)
+
+    def _gap(self, stay: _Stay) -> float:
+        """Seconds to wait before the next request."""
+        pace = stay.permit.line.pace
+        # A site with a server of its own has too few tries for the policy to find its rate limit.
+        if self._go_gently and stay.answered and not pace.refusals.given_up(self._pacer.now()):
+            return max(pace.gap, _LAST_TRY_GAP)
+        return pace.gap
 
     def _enter(self, server: Server, host: str, *, connected: bool) -> _Stay | None:
         """Get a permit or raise ServerBusy. An address spelled as this machine's own needs none."""
@@ -161,7 +165,8 @@ class PacedJob:
             self._wake()
             return True
         if self._report(retry_after) and may_excuse:
-            self._excuses += MOST_EXCUSES if self.timed_out else 1  # a time-out takes long to repeat
+            # A time-out takes so long that it is excused only once.
+            self._excuses += MOST_EXCUSES if self.timed_out else 1
             # A wait of fixed length could bring the job back at the same bad moment of a limit's cycle.
             self._pacer.call_later(max(retry_after or 0, 1) * random.uniform(1, 2), self._wake)
             return True

@@ -80,10 +80,7 @@ def serving(hosts: list[Host], answer: Callable[[Request], Response], cert: Path
             return Response(301, headers={"Location": f"https://{host.name}{request.target}"})
         return answer(request)
 
-    names = "".join(f"{host.ip} {host.name}\n" for host in hosts if host.health is not Health.NOT_IN_DNS)
-    _replace("/etc/hosts", f"127.0.0.1 localhost\n{names}", cert.parent)
-    _replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n", cert.parent)
-    _replace("/etc/resolv.conf", "nameserver 127.0.0.1\n", cert.parent)  # Ruby has a resolver of its own
+    set_names({host.name: host.ip for host in hosts if host.health is not Health.NOT_IN_DNS}, cert.parent)
     up = [host for host in hosts if host.health in (Health.LIVE, Health.NEVER_REPLIES)]
     with (
         Server(partial(handle, False), host=[one.ip for one in up], port=80, log=False),
@@ -92,6 +89,14 @@ def serving(hosts: list[Host], answer: Callable[[Request], Response], cert: Path
         ),
     ):
         yield
+
+
+def set_names(addresses: dict[str, str], folder: Path) -> None:
+    """Make these the only names that exist in the private network."""
+    lines = "".join(f"{ip} {name}\n" for name, ip in addresses.items())
+    _replace("/etc/hosts", f"127.0.0.1 localhost\n{lines}", folder)
+    _replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n", folder)
+    _replace("/etc/resolv.conf", "nameserver 127.0.0.1\n", folder)  # Ruby has a resolver of its own
 
 
 def _replace(path: str, text: str, folder: Path) -> None:

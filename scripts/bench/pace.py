@@ -10,14 +10,13 @@ import http.client
 import json
 import os
 import statistics
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench.estate import enter_private_network, set_names
 from bench.measuring import DROPQUEUE, row, scratch, timed
 from demo import pages
 from demo.server import Request, Response, Server
@@ -25,7 +24,7 @@ from demo.server import Request, Response, Server
 VERSION = "10.3.6"
 
 
-class Estate:
+class Multisite:
     """Drupal sites whose pages take `seconds` of one of `workers` PHP processes. Files take none."""
 
     def __init__(self, seconds: float, workers: int) -> None:
@@ -77,8 +76,7 @@ def visitor(server: Server, every: float) -> Iterator[list[float]]:
 def scan(folder: Path, server: Server, names: int, addresses: int, *options: str) -> tuple[float, int]:
     """The seconds that the whole command takes, and how many sites it names."""
     places = [number % addresses for number in range(names)]
-    lines = (f"127.1.{place // 250}.{place % 250 + 1} site{n}.test\n" for n, place in enumerate(places))
-    (folder / "hosts").write_text("127.0.0.1 localhost\n" + "".join(lines))
+    set_names({f"site{n}.test": f"127.1.{at // 250}.{at % 250 + 1}" for n, at in enumerate(places)}, folder)
     (folder / "sites.txt").write_text("".join(f"http://site{n}.test:{server.port}/\n" for n in range(names)))
     run = timed(DROPQUEUE, "scan", "-f", folder / "sites.txt", "--format", "jsonl", *options)
     return run.seconds, sum(json.loads(line)["version"] == VERSION for line in run.output.splitlines())
@@ -87,9 +85,9 @@ def scan(folder: Path, server: Server, names: int, addresses: int, *options: str
 def shared_pool(folder: Path, names: int, page: float) -> None:
     row("Workers", "Named", "Seconds", "Times what the pool needs", "A visitor's page at the 95th percentile")
     for workers in (1, 4):
-        estate = Estate(page, workers=10)
+        sites = Multisite(page, workers=10)
         with (
-            Server(estate.answer, host="0.0.0.0", log=False) as server,
+            Server(sites.answer, host="0.0.0.0", log=False) as server,
             visitor(server, 1.37 * page) as times,
         ):
             seconds, named = scan(folder, server, names, 1, "--workers", str(workers))
@@ -98,7 +96,7 @@ def shared_pool(folder: Path, names: int, page: float) -> None:
             workers,
             f"{named} of {names}",
             f"{seconds:.1f}",
-            f"{seconds / (estate.pages * page / 10):.2f}",
+            f"{seconds / (sites.pages * page / 10):.2f}",
             f"{slow:.2f}x",
         )
 
@@ -106,7 +104,7 @@ def shared_pool(folder: Path, names: int, page: float) -> None:
 def no_limit(folder: Path, names: int) -> None:
     row("Page", f"{names} addresses", "One address", "Ratio", "Named")
     for page in (0, 0.2, 1):
-        with Server(Estate(page, workers=names).answer, host="0.0.0.0", log=False) as server:
+        with Server(Multisite(page, workers=names).answer, host="0.0.0.0", log=False) as server:
             (apart, first), (shared, second) = (scan(folder, server, names, count) for count in (names, 1))
         row(f"{page} s", f"{apart:.1f} s", f"{shared:.1f} s", f"{shared / apart:.2f}", min(first, second))
 
@@ -117,13 +115,9 @@ def main() -> None:
     parser.add_argument("--names", type=int, default=2000)
     parser.add_argument("--page", type=float, default=0.1, help="seconds of PHP for a page of the pool")
     options = parser.parse_args()
-    if "BENCH_ISOLATED" not in os.environ:
-        os.execvpe("unshare", ["unshare", "-rnm", *sys.orig_argv], os.environ | {"BENCH_ISOLATED": "1"})
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    enter_private_network()
     with scratch() as folder:
         os.environ["no_proxy"] = "*"
-        (folder / "hosts").touch()
-        subprocess.run(["mount", "--bind", folder / "hosts", "/etc/hosts"], check=True)
         if options.only != "no-limit":
             shared_pool(folder, options.names, options.page)
         if options.only != "pool":

@@ -16,8 +16,8 @@ class Recorder:
     def connecting(self, server, host):
         self.calls.append(("connecting", server, host))
 
-    def before(self, server, url):
-        self.calls.append(("before", server, url))
+    def before(self, server, host):
+        self.calls.append(("before", server, host))
 
     def after(self, exchange):
         self.calls.append(("after", exchange.server, exchange.status))
@@ -38,13 +38,13 @@ def test_each_connection_and_each_hop_is_shown_with_its_server(start, dns, seen)
     one, two = Server("127.0.0.1", first.port), Server("127.0.0.1", last.port)
     assert seen.calls == [
         ("connecting", one, "site.test"),
-        ("before", one, f"http://site.test:{first.port}/"),
+        ("before", one, "site.test"),
         ("after", one, 302),
         ("connecting", two, "127.0.0.1"),
-        ("before", two, f"{last.url}/503/"),
+        ("before", two, "127.0.0.1"),
         ("after", two, 503),
     ]
-    assert all(exchange.sent and exchange.seconds > 0 for exchange in seen.exchanges)
+    assert all(exchange.seconds > 0 for exchange in seen.exchanges)
 
 
 def test_round_robin_dns_gives_one_server(start, dns, public, seen):
@@ -60,7 +60,7 @@ def test_a_fault_is_shown_once_and_a_try_that_was_passed_over_is_not(start, dns,
     for job in (f"site.test:{closed_port}", "absent.test", f"{start().url}/reset/"):
         failure(job)
     fetch(start(raw(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf")).url)
-    assert [(bool(one.server), one.sent, one.status, bool(one.fault)) for one in seen.exchanges] == [
+    assert [(bool(one.server), one.seconds > 0, one.status, bool(one.fault)) for one in seen.exchanges] == [
         (True, True, 200, False),
         (True, False, None, True),
         (False, False, None, True),

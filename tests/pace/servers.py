@@ -17,15 +17,15 @@ def drupal(request):
 
 
 class Multisite(Server):
-    """Each reply takes `seconds`, or lasts until `gate` is set. Beyond `most` at once it answers 503."""
+    """Each reply takes `seconds`, or lasts until `gate` is set. Beyond `most` at once it refuses."""
 
-    def __init__(self, seconds=0.01, most=10_000, gate=None, answer=drupal):
+    def __init__(self, seconds=0.01, most=10_000, gate=None, answer=drupal, refusal=503):
         self.now = self.peak = self.refused = 0
 
         def handle(request):
             if self.now >= most:
                 self.refused += 1
-                return Response(503, b"Busy")
+                return Response(refusal, b"Busy")
             self.now += 1
             self.peak = max(self.peak, self.now)
 

@@ -42,8 +42,9 @@ def test_waiting_holds_no_slot_and_starves_no_other_server(queue, start_fleet, r
         assert named_at_first_try(results())
 
 
-def test_a_refusal_that_our_pace_caused_is_not_a_try(queue, start_fleet, results):
-    with Multisite(0.05, most=3) as server:
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_a_refusal_that_our_pace_caused_is_not_a_try(queue, start_fleet, results, status):
+    with Multisite(0.05, most=3, refusal=status) as server:
         queue.add(names(server, 40))
         start_fleet(retries=0)
         assert named_at_first_try(results())
