@@ -48,12 +48,12 @@ def is_bad_news(row: ChangeRow) -> bool:
 def gravest_first(rows: Iterable[_Row]) -> list[_Row]:
     """Sites that were laid open come first, by risk and then by certainty; then the others, by kind."""
 
-    def order(row: ChangeRow) -> tuple[int, ...]:
+    def order(row: ChangeRow) -> tuple[int | str, ...]:
         kind = _ORDER[counts_as(row)[0]]
         standing = RANK[row["new_status"] or Standing.COMPLETED]
         risk = -gravity(row["risk"]) if row["risk"] or row["new_status"] in AT_RISK else 1
         laid_open = kind <= _ORDER[Change.NO_LONGER_ACCEPTED]
-        return (0, risk, standing, kind) if laid_open else (1, kind, standing, risk)
+        return *((0, risk, standing, kind) if laid_open else (1, kind, standing, risk)), row["site"]
 
     return sorted(rows, key=order)
 

@@ -116,7 +116,8 @@ def compare(before: Sequence[Watched], after: Sequence[Watched], time: str) -> L
                 job.insecure_since = since
             now[site.name] = _site_now(site, row, since)
     worst_first = sorted(
-        now.values(), key=lambda site: (RANK[str(site.row["new_status"])], -gravity(site.row["risk"]))
+        now.values(),
+        key=lambda site: (RANK[str(site.row["new_status"])], -gravity(site.row["risk"]), site.row["site"]),
     )
     return Look(worst_first, [(changed[id(row)], row) for row in gravest_first(found)])
 
