@@ -25,11 +25,12 @@ def checked_format(format: str | None, path: Path | None) -> str:
     return format
 
 
-def write_records(rows: Sequence[Mapping[str, Any]], keys: Sequence[str], format: str, out: BinaryIO) -> None:
+def write_records(rows: Iterable[Mapping[str, Any]], keys: Sequence[str], format: str, out: BinaryIO) -> None:
     """Write CSV, JSON or JSON lines. In CSV, the list's own columns follow `keys`."""
     if format != "csv":
         (saved.write_array if format == "json" else saved.write_lines)(map(saved.pack, rows), out)
         return
+    rows = list(rows)  # the heading needs the columns of all
     columns = list({name: None for row in rows for name in row.get("columns", ())})
 
     def line(row: Mapping[str, Any]) -> str:

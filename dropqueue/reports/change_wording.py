@@ -7,8 +7,10 @@ from dropqueue.drupal.judge.facts import Advisory
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import gravity
 from dropqueue.reports import wording
+from dropqueue.reports.acceptance import REASON
 from dropqueue.reports.change_names import Change
 from dropqueue.reports.changes import ChangeRow
+from dropqueue.reports.columns import cell
 from dropqueue.reports.totals import AT_RISK, RANK, Standing
 
 _Row = TypeVar("_Row", bound=ChangeRow)
@@ -45,17 +47,14 @@ def is_bad_news(row: ChangeRow) -> bool:
     return _ORDER[counts_as(row)[0]] <= _ORDER[Change.MODULES_NOT_CHECKED]
 
 
-def gravest_first(rows: Iterable[_Row]) -> list[_Row]:
-    """Sites that were laid open come first, by risk and then by certainty; then the others, by kind."""
-
-    def order(row: ChangeRow) -> tuple[int | str, ...]:
-        kind = _ORDER[counts_as(row)[0]]
-        standing = RANK[row["new_status"] or Standing.COMPLETED]
-        risk = -gravity(row["risk"]) if row["risk"] or row["new_status"] in AT_RISK else 1
-        laid_open = kind <= _ORDER[Change.NO_LONGER_ACCEPTED]
-        return *((0, risk, standing, kind) if laid_open else (1, kind, standing, risk)), row["site"]
-
-    return sorted(rows, key=order)
+def by_gravity(row: ChangeRow) -> tuple[int | str, ...]:
+    """A sort key. Sites that were laid open come first, by risk and then certainty; then others, by kind."""
+    kind = _ORDER[counts_as(row)[0]]
+    standing = RANK[row["new_status"] or Standing.COMPLETED]
+    risk = -gravity(row["risk"]) if row["risk"] or row["new_status"] in AT_RISK else 1
+    if kind <= _ORDER[Change.NO_LONGER_ACCEPTED]:
+        return 0, risk, standing, kind, row["site"]
+    return 1, kind, standing, risk, row["site"]
 
 
 def sections(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
@@ -135,8 +134,9 @@ def remarks(row: ChangeRow) -> list[str]:
     """The rest of what a reader needs: the row's lesser changes, its acceptance and its notes."""
     told_by_advisories = (Change.GAINED_ADVISORY, Change.LOST_ADVISORY)
     lesser = [_WORDS[change] for change in row["changes"][1:] if change not in told_by_advisories]
-    accepted = [f"accepted until {row['accepted_until']}"] if row["accepted_until"] else []
-    return [*lesser, *accepted, *row["notes"]]
+    if day := row["accepted_until"]:
+        lesser.append(": ".join(filter(None, [f"accepted until {day}", cell(row["columns"], REASON)])))
+    return [*lesser, *row["notes"]]
 
 
 def _arrived(row: ChangeRow) -> bool:

@@ -80,7 +80,7 @@ class Diff:
             for before, after in paired
             if changes(before.row if before else None, after.row if after else None)
         )
-        return cls(change_wording.gravest_first(changed), len(paired), old, new)
+        return cls(sorted(changed, key=change_wording.by_gravity), len(paired), old, new)
 
     def fails(self, gate: set[Change]) -> bool:
         """Whether a site that is not accepted has one of these changes. Raises where nobody can tell."""
@@ -122,7 +122,7 @@ class Diff:
                 about = {"old_data_date": old["data_date"], "new_data_date": new["data_date"]}
                 times = {"old_data_checked": old["data_checked"], "new_data_checked": new["data_checked"]}
                 common = about | times | {"diff_format": FORMAT_VERSION}
-                write_records([{**row, **common} for row in self.changed], _KEYS, format, out)
+                write_records(({**row, **common} for row in self.changed), _KEYS, format, out)
 
     def _write_table(self, data: ReleaseData, out: BinaryIO) -> None:
         terminal = Terminal(out)

@@ -50,7 +50,7 @@ def write_history(history: History, site: str | None, format: str, everything: b
     now, changes = _of_site(history, site) if site else (None, None)
     if format not in _MOST:
         rows = history.changes() if changes is None else changes
-        write_records([{**row, "history_format": FORMAT} for row in rows], _KEYS, format, out)
+        write_records(({**row, "history_format": FORMAT} for row in rows), _KEYS, format, out)
         return
     state, saved = history.state(), history.release_data()
     assert state and saved

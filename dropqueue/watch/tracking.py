@@ -15,9 +15,10 @@ from dropqueue.drupal.finding import Outcome
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import Doubt, gravity
 from dropqueue.reports.change_names import Change
-from dropqueue.reports.change_wording import gravest_first
+from dropqueue.reports.change_wording import by_gravity
 from dropqueue.reports.changes import (
     VERSION_CHANGES,
+    ChangeRow,
     addresses,
     change_row,
     changes,
@@ -103,13 +104,11 @@ def compare(before: Sequence[Watched], after: Sequence[Watched], time: str) -> L
     """The changes between two looks. It also brings each job's `insecure_since` in `after` up to date."""
     old, new = _Side(before), _Side(after)
     now: dict[str, SiteNow] = {}
-    changed: dict[int, list[str]] = {}
-    found = []
+    changed = []
     for was, site in pairs(old.sites, new.sites):
         row = _history_row(was, old, site, new, time)
         if row["changes"]:
-            found.append(row)
-            changed[id(row)] = addresses(cast(Site, site or was))
+            changed.append((addresses(cast(Site, site or was)), row))
         if site and site.name not in now:
             since = row["insecure_since"] if may_be_insecure(site.row) else None
             for job in new.jobs(site):
@@ -119,7 +118,7 @@ def compare(before: Sequence[Watched], after: Sequence[Watched], time: str) -> L
         now.values(),
         key=lambda site: (RANK[str(site.row["new_status"])], -gravity(site.row["risk"]), site.row["site"]),
     )
-    return Look(worst_first, [(changed[id(row)], row) for row in gravest_first(found)])
+    return Look(worst_first, sorted(changed, key=lambda change: by_gravity(change[1])))
 
 
 class _Side:
@@ -151,14 +150,7 @@ def _history_row(was: Site | None, old: _Side, site: Site | None, new: _Side, ti
     if dark_before:
         row["old_version"], row["old_status"] = None, own_standing(dark_before)
     if site and dark_now:
-        last = f"when it last answered, on {(site.row['finished'] or time)[:10]}, it ran"
-        row["notes"] = [f"{last} {row['new_version']}, which is {row['new_status']}"] * bool(
-            row["new_version"]
-        )
-        row["notes"] += filter(None, [dark_now["error"]])
-        if not needs_attention(row["new_status"]):
-            row["accepted_until"] = dark_now["accepted_until"]
-        row["new_version"], row["new_status"], row["error"] = None, own_standing(dark_now), dark_now["error"]
+        _show_as_dark(row, dark_now, last_answer=site.row["finished"] or time)
 
     since = min(filter(None, (job.insecure_since for job in old.jobs(was))), default=None) if was else None
     if site and may_be_insecure(site.row):
@@ -170,6 +162,16 @@ def _history_row(was: Site | None, old: _Side, site: Site | None, new: _Side, ti
         else:
             days = (datetime.date.fromisoformat(time[:10]) - datetime.date.fromisoformat(since[:10])).days
     return {"time": time, **row, "insecure_since": since, "days_to_patch": days}
+
+
+def _show_as_dark(row: ChangeRow, silence: Row, last_answer: str) -> None:
+    """The site's status becomes its silence, and what it last ran becomes a note."""
+    ran = f"it ran {row['new_version']}, which is {row['new_status']}"
+    row["notes"] = [f"when it last answered, on {last_answer[:10]}, {ran}"] if row["new_version"] else []
+    row["notes"] += filter(None, [silence["error"]])
+    if not needs_attention(row["new_status"]):
+        row["accepted_until"] = silence["accepted_until"]
+    row["new_version"], row["new_status"], row["error"] = None, own_standing(silence), silence["error"]
 
 
 def _code(row: Row) -> object:

@@ -250,6 +250,12 @@ def test_the_table_lists_each_site_once_with_both_answers_and_the_ids(capsys):
     ]
 
 
+def test_an_accepted_site_is_shown_with_its_reason(capsys):
+    columns = ACCEPTED | {"Reason": "to be replaced"}
+    between([at("10.6.10", columns=columns)], [at("10.6.9", columns=columns)]).write(DATA)
+    assert f"accepted until {SOON}: to be replaced" in " ".join(capsys.readouterr().out.split())
+
+
 @pytest.mark.parametrize("format", ["table", "csv", "json", "jsonl", "html"])
 def test_every_format_of_a_diff_is_dated_and_inert(format, capsys):
     columns = {"=a": "=b", "Owner": HOSTILE}

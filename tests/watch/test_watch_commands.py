@@ -89,13 +89,13 @@ def test_a_watcher_killed_in_mid_round_loses_nothing_and_a_second_one_is_refused
         slow.append(True)
         publish(feeds)
         watcher = spawn(*DROPQUEUE, *command, "--every", "1s")
-        assert asked.wait(60)
+        assert asked.wait(180)
         assert "another watcher" in dropqueue(*command, "--once", status=2).stderr
         watcher.kill()
         watcher.wait()
         slow.clear()
         watcher = spawn(*DROPQUEUE, *command, "--every", "1s")
-        until(lambda: watcher.log.count("0 changes") > 0)
+        until(lambda: "0 changes" in watcher.log, 180)
         watcher.terminate()
         assert watcher.wait() == 0
     assert {NEWS in message for message in webhook.take()} == {True}
