@@ -150,7 +150,7 @@ def reading(folder: Path) -> None:
             "--web-port",
             str(port),
         )
-        with background(*monitor):
+        with background("sh", "-c", 'exec "$@" >/dev/null 2>&1', "-", *monitor):
             until(lambda: _is_listening(port))
             for title, path in (("page, at first", ""), ("page, afterwards", ""), ("`/metrics`", "metrics")):
                 began = time.perf_counter()
