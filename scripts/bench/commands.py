@@ -18,19 +18,25 @@ from dropqueue.queue.claims import Finish
 from dropqueue.reports import FORMATS
 from tests.support.local_redis import LocalRedis
 
+Answer = tuple[bytes, bytes]  # a site's address, and its finding as JSON
+
 
 def show(title: str, *command: str | Path, times: int = 3) -> None:
     run = best_of(times, *command)
     row(title, f"{run.seconds:.2f} s", f"{run.megabytes:.0f} MB")
 
 
-def fill(queue: Queue, answers: list[bytes], total: int) -> None:
-    """A finished batch, whose results are those of the demo sites over and over."""
+def fill(queue: Queue, answers: list[Answer], total: int) -> None:
+    """A finished batch of different sites, whose results are those of the demo sites over and over."""
     queue.reset()
     queue.add((f"https://site-{n}.example/", {"Owner": f"Team {n % 40}"}) for n in range(total))
-    lease, answer = queue.lease("benchmark"), cycle(answers)
+    lease = queue.lease("benchmark")
+    results = (
+        found.replace(url, f"https://site-{n}.example/".encode())
+        for n, (url, found) in enumerate(cycle(answers))
+    )
     while jobs := lease.claim(1000, share=False).jobs:
-        lease.finish(Finish(job.ticket, "probe", next(answer)) for job in jobs)
+        lease.finish(Finish(job.ticket, "probe", next(results)) for job in jobs)
     lease.leave()
 
 
@@ -42,24 +48,26 @@ def quick_commands(site: str) -> None:
     show("`worker/script.py URL`", sys.executable, ROOT / "worker/script.py", site)
 
 
-def reports(queue: Queue, answers: list[bytes], folder: Path) -> None:
-    for total, times in ((10, 3), (100_000, 1)):
+def reports(queue: Queue, answers: list[Answer], folder: Path) -> None:
+    saved = folder / "old.jsonl"
+    options: dict[str, tuple[str | Path, ...]] = {name: ("--format", name) for name in FORMATS}
+    options |= {
+        "`--advisory`": ("--advisory", "SA-CORE-2018-002"),
+        "`--module`": ("--module", "webform"),
+        "`--where`, one owner of 40": ("--where", "Owner=Team 1"),
+        "`--split-by`, 40 pages": ("--split-by", "Owner", "-o", folder / "owners/{}.html"),
+        "`--from`, table": ("--from", saved),
+    }
+    for total, times in ((600, 3), (100_000, 1)):
         fill(queue, answers, total)
-        for name in FORMATS:
-            show(f"`report` of {total:,} rows, {name}", DROPQUEUE, "report", "--format", name, times=times)
-        timed(DROPQUEUE, "report", "-o", folder / "old.jsonl")
+        timed(DROPQUEUE, "report", "-o", saved)
+        for name, arguments in options.items():
+            show(f"`report` of {total:,} rows, {name}", DROPQUEUE, "report", *arguments, times=times)
         fill(queue, answers[::-1], total)
-        show(
-            f"`diff` of {total:,} rows",
-            DROPQUEUE,
-            "diff",
-            folder / "old.jsonl",
-            str(queue.batch().number),
-            times=times,
-        )
+        show(f"`diff` of {total:,} rows", DROPQUEUE, "diff", saved, str(queue.batch().number), times=times)
 
 
-def worker_beside_a_report(queue: Queue, answers: list[bytes], folder: Path) -> None:
+def worker_beside_a_report(queue: Queue, answers: list[Answer], folder: Path) -> None:
     fill(queue, answers, 100_000)
     report = (DROPQUEUE, "report", "--batch", str(queue.batch().number), "-o", folder / "report.csv")
     queue.reset()
@@ -105,18 +113,26 @@ def scripts(folder: Path) -> None:
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parts = ("quick", "reports", "worker", "lists", "scripts")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part; repeatable")
+    wanted = parser.parse_args().only or parts
     with scratch() as folder, LocalRedis(folder) as server, serve(log=False) as sites:
         os.environ["DROPQUEUE_REDIS_URL"] = server.url
         urls = demo_urls(sites.url)
+        answers = [(url.encode(), msgspec.json.encode(probe(url))) for url in urls]
         row("Command", "Time", "Largest process")
         row(*["---"] * 3)
-        quick_commands(urls[2])
-        answers = [msgspec.json.encode(probe(url)) for url in urls]
-        reports(Queue(), answers, folder)
-        worker_beside_a_report(Queue(), answers, folder)
-        lists(folder)
-        scripts(folder)
+        if "quick" in wanted:
+            quick_commands(urls[2])
+        if "reports" in wanted:
+            reports(Queue(), answers, folder)
+        if "worker" in wanted:
+            worker_beside_a_report(Queue(), answers, folder)
+        if "lists" in wanted:
+            lists(folder)
+        if "scripts" in wanted:
+            scripts(folder)
 
 
 if __name__ == "__main__":

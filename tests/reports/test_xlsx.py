@@ -2,6 +2,7 @@ import openpyxl
 import pytest
 
 from tests.reports.samples import GRAVE, HOSTILE, drupal, entry, save
+from tests.support.helpers import dropqueue
 
 
 @pytest.fixture
@@ -57,6 +58,13 @@ def test_text_stays_text(text, book):
     job, own = found["Sites"][2][:2]
     assert (job.data_type, own.data_type, job.hyperlink) == ("s", "s", None)
     assert text == "_x000D_" or own.value.startswith(text[:15])
+
+
+@pytest.mark.slow
+def test_the_workbook_can_come_back_as_the_list(tmp_path, queue):
+    save([drupal("a.example", "7.56", columns={"Owner": "Ann"})], tmp_path / "a.xlsx")
+    dropqueue("add", "-f", tmp_path / "a.xlsx")
+    assert [(one.job, one.columns["Owner"]) for one in queue.entries()] == [("a.example", "Ann")]
 
 
 def test_jobs_that_are_no_sites_have_their_results(book):

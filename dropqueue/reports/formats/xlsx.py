@@ -138,12 +138,13 @@ def _write_sites(book: Any, report: Report) -> briefing.AdvisoryCounts:
 
 
 def _write_advisories(book: Any, report: Report, affected: briefing.AdvisoryCounts) -> None:
+    """It has no column of links, which would be scanned as sites if the workbook came back as a list."""
     widths = {"Advisory": 24, "Risk": 20, "Title": 56, "Published": 12, "Sites affected": 8}
-    widths |= {"Maybe affected": 8, "Fixed in": 30, "CVEs": 30, "Link": 46}
+    widths |= {"Maybe affected": 8, "Fixed in": 30, "CVEs": 30}
     sheet = _Sheet(book, "Advisories", widths.items())
     for one, sure, possible in affected.gravest_first(report.data):
         about = one.id, one.risk or wording.UNKNOWN_RISK, wording.advisory_title(one), one.date
-        sheet.add([*about, sure, possible, ", ".join(one.fixed), " ".join(one.cves), one.link])
+        sheet.add([*about, sure, possible, ", ".join(one.fixed), " ".join(one.cves)])
     sheet.add_filters()
 
 
