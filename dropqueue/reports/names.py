@@ -6,7 +6,7 @@ from dropqueue.address import normalize
 
 # Most addresses are typed just as the URL standard writes them, and parsing one costs as much as judging it.
 _ALREADY_NORMAL = re.compile(
-    r"(https?://)?[a-z0-9.-]+(?::(?!80\b|443\b)[1-9]\d*)?(?:/\w[\w.-]*)*/?", re.ASCII
+    r"(https?://)?+[a-z0-9.-]++(?::(?!80\b|443\b)[1-9]\d*+)?+(?:/\w[\w.-]*+)*+/?", re.ASCII
 )
 
 
@@ -20,6 +20,5 @@ def listed_address(text: str) -> str:
 
 def site_name(address: str) -> str:
     """A normalised address without its scheme and `www.`, such as "example.org/library"."""
-    if address.startswith(("https://", "http://")):
-        return address.partition("://")[2].removeprefix("www.").rstrip("/")
-    return address
+    scheme, _, rest = address.partition("://")
+    return rest.removeprefix("www.").rstrip("/") if rest and scheme in ("https", "http") else address

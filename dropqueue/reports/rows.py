@@ -34,9 +34,12 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
     blank, today = blank_row() | _about(data), data.today
     for entry in entries:
         row = blank.copy()
-        row["job"] = job = _shown(mask_job(entry.job))
+        row["job"], row["columns"] = entry.job, entry.columns
+        # One look at all the text is quicker than one at each cell, and nearly always finds nothing.
+        text = "".join((entry.job, *entry.columns, *entry.columns.values()))
+        if "@" in text or not text.isascii():
+            row["job"], row["columns"] = _shown(mask_job(entry.job)), _masked(entry.columns, entry.job)
         row["state"], row["kind"], row["id"], row["tries"] = entry.state, entry.kind, entry.id, entry.tries
-        row["columns"] = {_shown(name): _shown(cell, entry.job) for name, cell in entry.columns.items()}
         row["finished"] = _timestamp(int(entry.finished)) if entry.finished else None
         try:
             _add_answer(row, entry, data, today)
@@ -45,7 +48,7 @@ def rows(entries: Iterable[Entry], data: ReleaseData) -> Iterator[Row]:
         if problem := row["error"] or entry.error:
             row["error"] = _shown(problem, entry.job)
         if row["kind"] in ("probe", None):  # a job without a result may yet be a probe
-            row["site"] = site_name(installation(row) or listed_address(job))
+            row["site"] = site_name(installation(row) or listed_address(row["job"]))
             row["accepted_until"] = accepted_until(row, data)
         yield row
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
-_encode = msgspec.json.Encoder().encode
+_encode_into = msgspec.json.Encoder().encode_into
 _decode = msgspec.json.Decoder().decode
+_BUFFER = 1 << 18
 _LENGTH_BITS = 29  # Redis holds no value over 512 MB
 _LONGEST = (1 << _LENGTH_BITS) - 1
 
@@ -17,20 +18,27 @@ class Spool:
     """Values written as JSON, and read back in any order by the number that `put` gave for each."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115
-        self._end = self._flushed = 0
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._written, self._buffer = 0, bytearray()
 
     def put(self, value: object) -> int:
         """Returns the value's offset and its length in one number, which rises with each call."""
-        offset, length = self._end, self._file.write(_encode(value))
-        self._end += length
-        return offset << _LENGTH_BITS | length
+        if len(self._buffer) > _BUFFER:
+            self._flush()
+        start = len(self._buffer)
+        _encode_into(value, self._buffer, start)
+        return (self._written + start) << _LENGTH_BITS | (len(self._buffer) - start)
+
+    def _flush(self) -> None:
+        self._written += self._file.write(self._buffer)
+        self._file.flush()
+        self._buffer.clear()
 
     def line(self, place: int) -> bytes:
-        if self._flushed < self._end:
-            self._file.flush()
-            self._flushed = self._end
-        return os.pread(self._file.fileno(), place & _LONGEST, place >> _LENGTH_BITS)
+        offset = place >> _LENGTH_BITS
+        if offset >= self._written:
+            self._flush()
+        return os.pread(self._file.fileno(), place & _LONGEST, offset)
 
     def get(self, place: int) -> Any:
         return _decode(self.line(place))

@@ -1,6 +1,7 @@
 """Jinja, set up so that text stays text and a page can run no script but its own."""
 
 import base64
+import functools
 import hashlib
 import re
 from pathlib import Path
@@ -49,6 +50,7 @@ def _script_hash(script: str) -> Markup:
     return Markup(f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}")
 
 
+@functools.cache  # compiling the templates takes longer than writing a small page
 def environment(*folders: Path) -> jinja2.Environment:
     """Templates come from `folders` and from the reports' own, which has the frame that all pages share."""
     loader = jinja2.FileSystemLoader([*folders, _TEMPLATES])
