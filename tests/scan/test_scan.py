@@ -24,6 +24,7 @@ def alive(processes):
     ]
 
 
+@pytest.mark.slow
 def test_two_scans_at_once_report_their_own_sites_and_leave_nothing(sites, spawn, tmp_path, data_dir):
     lists = {"a": demo_urls(sites.url), "b": [f"{sites.url}/slow/drupal-9.5.11/"]}
     scans = [
@@ -49,6 +50,7 @@ def test_two_scans_at_once_report_their_own_sites_and_leave_nothing(sites, spawn
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_scan_killed_half_way_resumes_to_the_rows_of_a_clean_run(sites, spawn, how):
     urls = [f"{sites.url}/site-{number}/delay-0.1/drupal-10.2.{number % 9}/" for number in range(30)]
     first = spawn(*DROPQUEUE, "scan", "--concurrency", "3", *urls)
@@ -62,6 +64,7 @@ def test_a_scan_killed_half_way_resumes_to_the_rows_of_a_clean_run(sites, spawn,
     assert not alive(children)
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_its_worker_does_not_stop_the_scan(tmp_path):
     (tmp_path / "job.py").write_text(
         "import os\nprint('noise')\ndef run(job):\n    job == 'poison' and os._exit(1)\n"
@@ -70,18 +73,21 @@ def test_a_job_that_kills_its_worker_does_not_stop_the_scan(tmp_path):
     assert [row["state"] for row in rows] == ["Completed", "Failed", "Completed"]
 
 
+@pytest.mark.slow
 def test_what_a_function_wrote_is_flushed_when_the_scan_ends(tmp_path):
     (tmp_path / "job.py").write_text("out = open('out', 'a')\ndef run(job):\n    out.write(job)\n")
     scan("--function", "job.py:run", "alma", cwd=tmp_path)
     assert (tmp_path / "out").read_text() == "alma"
 
 
+@pytest.mark.slow
 def test_a_table_that_is_cut_short_says_where_the_rest_is(sites):
     done = dropqueue("scan", *[f"{sites.url}/site-{number}/" for number in range(50)])
     command = done.stderr.splitlines()[-1].partition(": dropqueue ")[2].split()
     assert (done.stdout.count("/site-"), dropqueue(*command).stdout.count("/site-")) == (40, 50)
 
 
+@pytest.mark.slow
 def test_a_gate_that_old_data_cannot_pass_leaves_nothing_to_resume(sites, data_dir):
     done = dropqueue(
         "scan", f"{sites.url}/wordpress/", f"{sites.url}/drupal-11.4.5/", "--fail-on", "insecure", status=2
@@ -90,6 +96,7 @@ def test_a_gate_that_old_data_cannot_pass_leaves_nothing_to_resume(sites, data_d
     assert not list((data_dir / "scans").iterdir())
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(sites):
     screen, terminal = pty.openpty()
     command = [*DROPQUEUE, "scan", f"{sites.url}/delay-0.5/drupal-7.56/"]
@@ -112,6 +119,7 @@ def test_a_report_never_overwrites_its_input(tmp_path, command):
     assert listed.read_text() == "url\nftp://example.org\n"
 
 
+@pytest.mark.slow
 def test_a_second_interrupt_skips_the_grace_and_resume_wants_the_same_runner(spawn, tmp_path):
     script = executable(tmp_path / "job.sh", "#!/bin/sh\nexec sleep $1")
     first = spawn(*DROPQUEUE, "scan", "--script", script, "--grace", "600", "600")
