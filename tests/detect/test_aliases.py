@@ -147,6 +147,16 @@ def test_a_locked_folder_is_not_taken_for_a_drupal_on_the_same_host(web, drupal,
     assert web(hosts, f"a.test{listed}") == "blocked"
 
 
+def test_a_drupal_that_shows_no_files_is_not_taken_for_the_sign_on_drupal_beside_it(web, drupal):
+    site = drupal("9.5.11", {"/a/": redirect("/sso/user/login", headers=BY_DRUPAL)}, base="/sso/")
+    assert web({"a.test": site}, "a.test/a/") == ("a.test/a/", "10.6.13..10.6.15")
+
+
+def test_a_drupal_whose_www_name_runs_other_software_is_answered_for_itself(web, drupal):
+    hosts = {"a.test": files_only(drupal("7.56"), to("www.a.test")), "www.a.test": {"/": page("Hello")}.get}
+    assert web(hosts, "a.test") == ("a.test/", "7.56")
+
+
 def test_a_deep_link_finds_a_drupal_that_locks_all_but_its_files(web, drupal):
     site = files_only(drupal("7.56"), lambda path: Response(401))
     assert web({"a.test": site}, "a.test/about") == ("a.test/", "7.56")

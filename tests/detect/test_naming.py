@@ -142,6 +142,13 @@ def test_the_first_dated_entry_of_the_changelog_is_the_release(scan, drupal, hea
     assert scan(drupal("7.56", {"/CHANGELOG.txt": Response(200, head)}))["version"] == "7.56"
 
 
+def test_a_drupal_older_than_the_table_is_named_by_its_changelog(scan):
+    changelog = Response(200, b"Drupal 5.23, 2010-08-11\n")
+    script = Response(200, b"var Drupal = Drupal || {};")
+    row = scan({"/": Response(200, b"Welcome"), "/misc/drupal.js": script, "/CHANGELOG.txt": changelog})
+    assert (row["version"], row["status"]) == ("5.23", "unsupported")
+
+
 def test_an_extended_support_build_is_named_by_its_own_changelog(scan, drupal):
     changes = {
         "/CHANGELOG.txt": Response(200, b"Drupal 7.xxx, xxxx-xx-xx\n\nDrupal 7.103, 2024-12-04\n"),

@@ -126,3 +126,15 @@ def test_no_major_is_named_where_the_open_range_reaches_the_next(scan, drupal):
     assert scan(drupal("11.4.5", hardened=True))["major"] is None
     assert scan(drupal("11.4.5", {"/": front}, hardened=True))["major"] == 11
     assert scan(drupal("10.6.15", hardened=True))["major"] == 10
+
+
+def test_a_withheld_module_is_given_up_as_a_whole(tmp_path, data):
+    files = [*(f"modules/big/{n}/a.js" for n in range(8)), "themes/plain/a.css"]
+    history = {f"7.{n}": ("2011-05-25", {"misc/drupal.js": 1} | dict.fromkeys(files, n)) for n in (1, 2)}
+    releases = find_releases([make_repository(tmp_path, history)])
+
+    def site(path):
+        return Response(403) if "big" in path else answer(releases["7.1"], path, hardened=True)
+
+    trial = try_site(site, releases["7.1"], Fingerprints(build(list(releases.values()))), data)
+    assert (trial.row["version"], sum("big" in path for path in trial.paths)) == ("7.1", 2)

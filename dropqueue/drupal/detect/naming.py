@@ -44,7 +44,8 @@ class Naming:
             self._files.ask_main_scripts()
         while not self.evidence.settled and self._ask_next():
             pass
-        if Seen.UNKNOWN in self._files.seen.values():
+        # The files of a release that is older than the table are unknown without being rewritten.
+        if Seen.UNKNOWN in self._files.seen.values() and self.evidence.leaders != ANCIENT:
             for statement in [each for each in self._stated if each.flaw is Flaw.LEFT_BEHIND]:
                 bound = self._lower_bound(statement, "rewritten files cannot confirm it")
                 self.evidence.replace(self._stated.pop(statement), bound)
