@@ -60,7 +60,8 @@ def test_an_idle_worker_goes_on_after_a_failover(queue, redis_server, start_work
 
 def test_a_worker_refuses_a_redis_that_would_evict_jobs(queue, redis_server):
     queue.add(["a"])
-    redis_server.client.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
+    redis_server.client.config_set("maxmemory", "1gb")
+    redis_server.client.config_set("maxmemory-policy", "allkeys-lru")
     with pytest.raises(DropqueueError, match="maxmemory-policy"):
         Worker(queue, len).run()
     assert queue.counts() == (1, 0, 0)
