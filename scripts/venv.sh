@@ -10,7 +10,11 @@ prepare() {
     python3 -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dropqueue needs Python 3.11 or newer")'
     echo "Installing dropqueue${extras:+[$extras]} into .venv" >&2
     [ -x "$root/.venv/bin/pip" ] || python3 -m venv "$root/.venv"
-    "$root/.venv/bin/pip" install --quiet --disable-pip-version-check --editable "$root${extras:+[$extras]}" >&2
+    # Even with --quiet, pip passes on notes from setuptools that look like errors.
+    said=$("$root/.venv/bin/pip" install --quiet --editable "$root${extras:+[$extras]}" 2>&1) || {
+      echo "$said" >&2
+      exit 2
+    }
     cp "$root/pyproject.toml" "$stamp"
   fi
   PATH="$root/.venv/bin:$PATH"
