@@ -61,8 +61,11 @@ def staleness(report: Report) -> str | None:
 
 def footnotes(report: Report) -> list[str]:
     """What the report's good news rests on, and what it leaves out."""
-    data = report.data.describe(report.about_modules)
-    return list(filter(None, (wording.coverage(report.totals), data, staleness(report))))
+    day, data = report.last_probe[:10], report.data
+    earlier = report.totals.answered and day and day < data.today.isoformat()
+    probed = f"The sites were last probed {day}." if earlier else ""
+    notes = wording.coverage(report.totals), probed, data.describe(report.about_modules), staleness(report)
+    return list(filter(None, notes))
 
 
 def briefings(report: Report) -> list[Briefing]:

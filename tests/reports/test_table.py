@@ -138,6 +138,10 @@ def test_old_release_data_is_pointed_out(table):
     assert "more than 7 days ago" in text
 
 
+def test_answers_of_an_earlier_day_are_dated(table):
+    assert "The sites were last probed 2023-11-14." in table([drupal("a", "11.4.5", finished=1.7e9)])
+
+
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
 def test_a_terminal_gets_colour_unless_it_asks_for_none(no_color, coloured, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")

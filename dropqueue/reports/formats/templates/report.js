@@ -20,7 +20,7 @@ addEventListener("DOMContentLoaded", () => {
 
   function contains(job, words) {
     if (job.text === null) {
-      const parts = [...job.body.querySelectorAll("tr:first-child > *, p, li, pre")];
+      const parts = [...job.body.querySelectorAll("tr:first-child > *, summary, p, li, pre")];
       parts.push(...[...job.body.querySelectorAll(".ids")].flatMap(advisoriesIn).map((cell) => cell.lastChild));
       job.text = plain(parts.map((part) => part.textContent).join("\n"));
     }
