@@ -61,7 +61,8 @@ def _doubt(levels: Set[str], totals: Totals, data: ReleaseData) -> str | None:
     if not totals.answered and totals[Standing.ACCEPTED] < totals.total():
         return "No site gave an answer."
     if totals.left_open:
-        return f"That advisory cannot be judged for {count(totals.left_open, 'site')} without a current inventory."
+        sites = count(totals.left_open, "site")
+        return f"That advisory cannot be judged for {sites} without a current inventory."
     # An unknown risk counts as critical, so only the one level above that can be left open by it.
     if "highly-critical" in levels and any(None in _risks(names, data) for names in +totals.at_risk):
         return "A site has an advisory whose risk no source gives."

@@ -80,7 +80,7 @@ class _Link(NamedTuple):
 
 
 class SiteFinder:
-    """Finds, in flat memory, which of any number of rows are one site."""
+    """Finds which of any number of rows are one site, with one site's rows in memory at a time."""
 
     def __init__(self) -> None:
         columns = ", ".join(_Link._fields[1:])
