@@ -41,18 +41,19 @@ class Spellings(dict[str, str]):
 
 def cell(columns: Mapping[str, str], name: str) -> str:
     """The cell in the column `name`, or an empty string."""
-    wanted = column_key(name)
-    for column, value in columns.items():
-        if column_key(column) == wanted:
-            return value.strip()
-    return ""
+    column = _spelling(name, *columns)
+    return "" if column is None else columns[column].strip()
+
+
+@functools.lru_cache(maxsize=256)
+def _spelling(name: str, *columns: str) -> str | None:
+    return next((column for column in columns if column_key(column) == column_key(name)), None)
 
 
 def find_column(name: str, columns: Collection[str]) -> str:
     """The list's own spelling of the column that an option names."""
-    for column in columns:
-        if column_key(column) == column_key(name):
-            return column
+    if (column := _spelling(name, *columns)) is not None:
+        return column
     known = f"it has {', '.join(columns)}" if columns else "it has only the jobs"
     raise DropqueueError(printable(f"the list has no column '{name}'; {known}"))
 

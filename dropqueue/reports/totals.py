@@ -72,33 +72,35 @@ def urgency(row: Row, stands: Standing) -> tuple[int, int, int, int]:
 class Totals(Counter[Standing]):
     """How many sites have each standing, with the other figures that headlines and gates need."""
 
-    rows = 0
-    answered = 0
-    drupal = 0
-    modules_checked = 0
-    unprobed = 0  # sites whose job is unfinished, was given up, or went to a Bash worker
-    unconfirmed = 0  # sites that would be current if the release data were fresh
-    silent_aliases = 0  # sites that have an answer, and also an address whose last job brought none
-    left_open = 0  # sites that cannot be judged for an advisory that --advisory names
-
     def __init__(self) -> None:
         super().__init__()
+        self.rows = 0
+        self.drupal = self.not_drupal = 0
+        self.modules_checked = 0
+        self.unprobed = 0  # sites whose job is unfinished, was given up, or went to a Bash worker
+        self.unconfirmed = 0  # sites that would be current if the release data were fresh
+        self.silent_aliases = 0  # sites that have an answer, and also an address whose last job brought none
+        self.left_open = 0  # sites that cannot be judged for an advisory that --advisory names
         # The sites that are insecure or may be, by the ids of their advisories.
         self.at_risk: Counter[tuple[str, ...]] = Counter()
+
+    @property
+    def answered(self) -> int:
+        return self.drupal + self.not_drupal
 
     def add(self, row: Row, stands: Standing, times: int) -> None:
         """Count the site that `row` speaks for. A negative `times` takes it back."""
         self[stands] += times
         if row["outcome"] == "drupal":
-            self.answered += times
             self.drupal += times
-            self.modules_checked += times * row["modules_checked"]
+            if row["modules_checked"]:
+                self.modules_checked += times
             if stands in AT_RISK:
                 self.at_risk[advisories_of(row)] += times
             elif row["doubts"] and stands is Standing.MAYBE_OUTDATED and not row["upgrade_to"]:
                 self.unconfirmed += times * _OLD_DATA.issuperset(row["doubts"])
         elif row["outcome"] == "not-drupal":
-            self.answered += times
+            self.not_drupal += times
         elif row["outcome"] is None and row["site"] is not None:
             self.unprobed += times
 

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -42,13 +43,20 @@ def pack(row: object) -> bytes:
 
 
 def write_lines(packed: Iterable[bytes], out: BinaryIO) -> None:
-    out.writelines(line + b"\n" for line in packed)
+    out.writelines(b"\n".join(lines) + b"\n" for lines in _in_batches(packed))
 
 
 def write_array(packed: Iterable[bytes], out: BinaryIO) -> None:
     out.write(b"[")
-    out.writelines((b",\n" if number else b"\n") + line for number, line in enumerate(packed))
+    for number, lines in enumerate(_in_batches(packed)):
+        out.write((b",\n" if number else b"\n") + b",\n".join(lines))
     out.write(b"\n]\n")
+
+
+def _in_batches(packed: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """A few rows fill a stream's buffer, so writing them one by one would mean many small system calls."""
+    lines = iter(packed)
+    return iter(lambda: list(itertools.islice(lines, 32)), [])
 
 
 def load_row(saved: dict[str, Any]) -> Row:
