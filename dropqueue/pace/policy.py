@@ -64,9 +64,9 @@ def _go_up(pace: Pace, sample: Sample) -> None:
         shorter = pace.gap * (0.93 if pace.refusals.by_load > 0 else 0.5)
         pace.gap = shorter if shorter > _SHORTEST_GAP / 10 else 0
     elif pace.limit < 2 * sample.load + 1:  # a limit that is not in use has not been tested
-        # One more for each probe doubles the limit in a round. Near the capacity, a round adds only half.
-        distance = abs(pace.limit - pace.capacity) * (0.3 if pace.limit < 2 * pace.capacity else 1)
-        pace.limit += min(1, (0.5 + distance) / pace.limit)
+        # A round of probes doubles the limit. Around the capacity it adds less, the nearer it is.
+        near = max(0.5, pace.capacity / 12) + 0.3 * abs(pace.limit - pace.capacity)
+        pace.limit += min(1, near / pace.limit) if pace.limit < 2 * pace.capacity else 1
 
 
 def _come_down(pace: Pace, sample: Sample, now: float) -> None:

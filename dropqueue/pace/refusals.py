@@ -60,8 +60,10 @@ class Refusals(msgspec.Struct):
             return True
         # Broken sites are few among the others, whereas a limit or a restart turns away many jobs.
         many = self.recent > (2 + limit / 4) * self._tolerance
-        if many or not refusal.refused_before:
-            return many or self.by_load == 0
+        if many:
+            return True
+        if not refusal.refused_before:
+            return self.by_load == 0  # until broken sites are proved, come down at once
         # The job was refused again, so its site looks broken. But two probes at once may be too many, and
         # so may the requests of one.
         too_quick = refusal.part_way and refusal.refused_before > self.last_served
