@@ -159,11 +159,12 @@ class PacedJob:
             self.close()
             return self._wait_out_shortage()
         may_excuse = spoilt and self._excuses < MOST_EXCUSES
-        if may_excuse and fault and self._outages.slept_since(self._began):
-            self.close()
-            self._excuses += 1
-            self._wake()
-            return True
+        if self._outages.was_away_since(self._began):
+            self.close()  # with no samples, since the delay says nothing of the servers
+            if may_excuse and fault:
+                self._excuses += 1
+                self._wake()
+                return True
         if self._report(retry_after) and may_excuse:
             # A time-out takes so long that it is excused only once.
             self._excuses += MOST_EXCUSES if self.timed_out else 1

@@ -58,7 +58,7 @@ class OutageMonitor:
         self._heard: dict[str, dict[tuple[str, int], tuple[Witness, float]]] = {}
         self._inquiries: dict[str, _Inquiry] = {}
         self._last_tick = time.time()
-        self._woke = 0.0
+        self._came_back = 0.0  # when the latest sleep or outage ended
         # A scan that stopped in an outage must know, when it is resumed, whether that is over.
         with suppress(DropqueueError, msgspec.DecodeError):
             for witness in msgspec.json.decode(redis.command("GET", _KEY) or b"[]", type=list[Witness]):
@@ -76,12 +76,13 @@ class OutageMonitor:
         """Called often, so that a long gap in the wall clock shows that the machine slept or was frozen."""
         with self._lock:
             if time.time() - self._last_tick > _ASLEEP_AFTER:
-                self._woke = time.monotonic()
+                self._came_back = time.monotonic()
             self._last_tick = time.time()
 
-    def slept_since(self, moment: float) -> bool:
+    def was_away_since(self, moment: float) -> bool:
+        """Whether this machine has come back from a sleep or an outage after `moment`."""
         self.tick()
-        return self._woke > moment
+        return self._came_back > moment
 
     def inquire(self, server: Server | None, answer: Callable[[bool], None]) -> bool:
         """Ask whose fault it was that `server`, or DNS if it is None, could not be reached.
@@ -134,6 +135,7 @@ class OutageMonitor:
             if inquiry.down_since:
                 self._store("DEL", _KEY)
             if was_ours:
+                self._came_back = now
                 log.info("The network is back")
             for answer in answered:
                 answer(was_ours)

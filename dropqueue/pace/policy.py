@@ -74,7 +74,10 @@ def _come_down(pace: Pace, sample: Sample, now: float) -> None:
     # A probe that is refused half way with nothing else running sends its own requests too quickly.
     if load < 2 and sample.part_way and sample.reception is not Reception.TIMED_OUT:
         pace.gap = min(max(2 * pace.gap, _SHORTEST_GAP), _LONGEST_GAP)
-    if sample.served or pace.refusals.by_load > 0:
+    # We at most double the load, so a far slower reply is a stall of the network, and no sign of capacity.
+    queued = sample.served and sample.seconds < 4 * pace.latency.too_slow
+    limited = not sample.served and pace.refusals.by_load > 0
+    if queued or limited:
         pace.capacity = 0.75 * load
     pace.limit, pace.slowed = max(load / 2, 1), now
     pace.latency.restart()

@@ -1,5 +1,6 @@
 """What the benchmarks share: timing a command, installing the peers, printing a row."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -77,6 +78,7 @@ def background(*command: str | Path) -> Iterator[psutil.Process]:
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A temporary folder, and settings that keep every command offline and inside it."""
+    compileall.compile_dir(ROOT / "dropqueue", quiet=1)  # as an installer would have
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(DROPQUEUE_OFFLINE="1", DROPQUEUE_DATA_DIR=folder, no_proxy="127.0.0.1")
         yield Path(folder)

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from dropqueue.pace.latency import Latency
 from dropqueue.pace.policy import START, Pace, adjust
 from dropqueue.pace.refusals import Refusals
 from dropqueue.pace.sample import Reception, Sample
@@ -104,6 +105,14 @@ def test_one_round_of_setbacks_halves_the_limit_once(reception):
     for _ in range(10):
         adjust(pace, Sample(reception, 0, load=40, began=999), now=1000)
     assert pace.limit == 20
+
+
+@pytest.mark.parametrize(("seconds", "capacity"), [(2, 30), (15, 0)], ids=["a queue", "a stall"])
+def test_slow_replies_halve_the_limit_but_a_stall_is_not_remembered(seconds, capacity):
+    pace = Pace(limit=40, latency=Latency(usual=1, recent=1, last=1, samples=100))
+    for _ in range(20):
+        adjust(pace, Sample(Reception.SERVED, seconds, load=40, began=980), now=1000)
+    assert (pace.limit, pace.capacity) == (20, capacity)
 
 
 def test_a_limit_that_is_not_in_use_does_not_grow():
