@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
 
 import msgspec
 
+from dropqueue.errors import DropqueueError
 from dropqueue.log import log
 from dropqueue.queue.connection import LUA, Connection, RedisAway, wait_out_outage
 
@@ -17,25 +17,27 @@ Columns = Mapping[str, object] | None
 Job = str | tuple[str, Columns] | tuple[str, Columns, str | None]
 
 
-def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], dict[str, dict[str, str]], bool]]:
+def _record_fields(columns: Columns, attachment: str | None = None) -> dict[str, str]:
+    fields = {} if attachment is None else {"attachment": attachment}
+    if columns:
+        cells = {str(name): "" if cell is None else str(cell) for name, cell in columns.items()}
+        fields["columns"] = msgspec.json.encode(cells).decode()
+    return fields
+
+
+def _chunks(jobs: Iterable[Job]) -> Iterator[tuple[list[str], dict[int, dict[str, str]], bool]]:
     """Each chunk is job strings, their columns and attachments by position, and whether more follow."""
     strings: list[str] = []
-    details: dict[str, dict[str, str]] = {}
+    details: dict[int, dict[str, str]] = {}
     size = 0
     for item in jobs:
         if len(strings) == CHUNK_JOBS or size > CHUNK_CHARACTERS:
             yield strings, details, True
             strings, details, size = [], {}, 0
-        parts: tuple[Any, ...] = (item,) if isinstance(item, str) else item
-        job, columns, attachment, *_ = (*parts, None, None)
-        strings.append(job)
-        size += len(job)
-        fields = {} if attachment is None else {"attachment": attachment}
-        if columns:
-            cells = {str(name): "" if cell is None else str(cell) for name, cell in columns.items()}
-            fields["columns"] = msgspec.json.encode(cells).decode()
-        if fields:
-            details[str(len(strings))] = fields
+        strings.append(item if isinstance(item, str) else item[0])
+        size += len(strings[-1])
+        if not isinstance(item, str) and (fields := _record_fields(*item[1:])):
+            details[len(strings)] = fields
             size += sum(map(len, fields.values()))
     if strings:
         yield strings, details, False
@@ -48,7 +50,7 @@ def add_jobs(redis: Connection, jobs: Iterable[Job]) -> int:
     try:
         for number, (strings, details, more) in enumerate(_chunks(jobs), 1):
             in_doubt = len(strings)
-            arguments = (caller, number, int(more), msgspec.json.encode(details), *strings)
+            arguments = (caller, number, int(more), msgspec.msgpack.encode([strings, details]))
             if batch := wait_out_outage(partial(redis.script, LUA / "add.lua", *arguments)):
                 log.warning(f"A reset set aside the first {added:,} jobs as batch {batch}; the rest go on")
             added, in_doubt = added + len(strings), 0
@@ -57,5 +59,7 @@ def add_jobs(redis: Connection, jobs: Iterable[Job]) -> int:
             log.warning(f"The first {added:,} jobs were queued, and the next {in_doubt:,} may be")
         elif added:
             log.warning(f"Stopped after queueing the first {added:,} jobs")
+        if isinstance(error, UnicodeEncodeError):
+            raise DropqueueError("a job or one of its columns is not UTF-8 text") from None
         raise
     return added

@@ -34,6 +34,13 @@ def test_a_named_queue_has_lists_and_batches_of_its_own(queue, redis_server):
     assert [entry.job for entry in queue.entries()] == ["a"]
 
 
+@pytest.mark.parametrize("job", ["\udcff", ("a", {"Owner": "\udcff"})])
+def test_what_is_not_text_is_refused(queue, job):
+    with pytest.raises(DropqueueError, match="not UTF-8"):
+        queue.add(["fine", job])
+    assert queue.counts() == (0, 0, 0)
+
+
 def in_three_chunks(between):
     """Jobs that call `between` once their first chunk is in Redis."""
     for number in range(2 * CHUNK_JOBS + 1):

@@ -1,24 +1,27 @@
 -- LPUSH queue JOB..., once however often the call is repeated.
 -- Returns the batch into which a reset has put the caller's earlier jobs since its last call, or 0.
--- ARGV: caller, chunk number, whether more follow, JSON of columns and attachments by position, the jobs.
+-- ARGV: caller, chunk number, whether more follow, and MessagePack of two things: the jobs, and their columns and
+-- attachments by position.
 
-local receipt, chunk, count = PREFIX .. 'add:' .. ARGV[2], tonumber(ARGV[3]), #ARGV - 5
+local receipt, chunk = PREFIX .. 'add:' .. ARGV[2], tonumber(ARGV[3])
 local last_chunk, last_batch, set_aside = unpack(call('HMGET', receipt, 'chunk', 'batch', 'set_aside'))
 if tonumber(last_chunk or 0) >= chunk then return tonumber(set_aside) end
 if tonumber(last_chunk or 0) < chunk - 1 then
   return redis.error_reply('REFUSED Redis lost jobs while they were being added. Reset, and add the list again')
 end
 
+local jobs, details = unpack(cmsgpack.unpack(ARGV[5]))
+local count = #jobs
+
 -- Reports follow the order of ids, and idle workers would number the first jobs in any order.
-local details = cjson.decode(ARGV[5])
 local numbered = call('EXISTS', QUEUE) == 0 and math.min(count, call('ZCARD', WORKERS)) or 0
 if next(details) then numbered = count end
 
-call('LPUSH', QUEUE, unpack(ARGV, 6))
+call('LPUSH', QUEUE, unpack(jobs))
 local id = reserve_ids(numbered)
 for i = 1, numbered do
-  local record = new_record(id + i, ARGV[5 + i])
-  for field, text in pairs(details[tostring(i)] or {}) do record[field] = text end
+  local record = new_record(id + i, jobs[i])
+  for field, text in pairs(details[i] or {}) do record[field] = text end
   keep_waiting(record)
 end
 
