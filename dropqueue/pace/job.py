@@ -44,6 +44,7 @@ class _Stay:
     connected: bool = False
     answered: bool = False  # with anything but a refusal
     served: bool = False  # with more than a redirect
+    error_page: bool = False  # the first page was an error, as on a site in maintenance mode
     slowest: float = 0
     setback: Exchange | None = None  # a refusal, a time-out or a broken connection
 
@@ -114,6 +115,7 @@ class PacedJob:
             stay.dialled = stay.connected = False  # this says nothing of the server
         elif _is_setback(exchange):
             stay.setback = exchange
+            stay.error_page |= not stay.served
         elif status:
             stay.answered = True
             stay.served |= not 300 <= status < 400
@@ -201,8 +203,10 @@ class PacedJob:
 
     def _sample(self, stay: _Stay, retry_after: float | None) -> Sample:
         setback, permit = stay.setback, stay.permit
-        # A 503 that did not spoil the answer is a site in maintenance mode, and no sign of load.
-        if not setback or (retry_after is None and setback.status not in (429, None)):
+        # An error that did not spoil the answer is the site's own, such as its maintenance page. But a 503
+        # after a good page is how nginx limits a rate, even if the probe managed without that request.
+        limited = (429, None) if stay.error_page else (429, 503, None)
+        if not setback or (retry_after is None and setback.status not in limited):
             reception, seconds = Reception.SERVED, stay.slowest or (setback.seconds if setback else 0)
         elif setback.status == 429:
             reception, seconds = Reception.THROTTLED, retry_after or 0

@@ -3,11 +3,14 @@
 import socket
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
 from demo.server import Response, Server
+from dropqueue.fetch import Timing, Visit, parse_address
+from dropqueue.pace.job import PacedJob
+from dropqueue.pace.pacing import Pacing
 from dropqueue.pace.policy import START
 from dropqueue.pace.waits import Cause, read_waits
 from tests.pace.servers import VERSION, Multisite, drupal, names
@@ -77,6 +80,22 @@ def test_a_limit_on_requests_is_met_by_gaps_within_a_probe(queue, start_fleet, r
         queue.add(names(server, 8))
         start_fleet(2)
         assert {row["version"] for row in results()} == {VERSION}
+
+
+@pytest.mark.parametrize(
+    ("refused", "slows"), [("/", False), ("/file", True)], ids=["maintenance", "a limit"]
+)
+def test_a_503_that_spoils_no_answer_slows_the_server_only_after_a_good_page(queue, refused, slows):
+    with (
+        Server(lambda request: Response(503 if request.path == refused else 200)) as server,
+        closing(Pacing(queue.redis, None)) as pacing,
+    ):
+        job = PacedJob(pacing, lambda: None, None, last_try=False)
+        with job.watching(Timing()), Visit(parse_address(names(server, 1)[0]), timeout=60) as visit:
+            visit.open()
+            visit.get("/file")
+        assert not job.end(None, failed=False)
+        assert (job.refusal is not None) == slows
 
 
 def test_a_few_broken_sites_end_in_rows_among_the_healthy_ones(queue, start_fleet, results):
