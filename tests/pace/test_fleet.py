@@ -40,7 +40,8 @@ def test_waiting_holds_no_slot_and_starves_no_other_server(queue, start_fleet, r
         queue.add(names(busy, 50) + names(free, 5))
         start_fleet(2, concurrency=START + 1)
         until(lambda: queue.counts().done == 5 and waiting_for(queue, Cause.TURN) == 50 - START)
-        assert (busy.peak, waiting_for(queue, Cause.REPLY)) == (START, START)
+        until(lambda: waiting_for(queue, Cause.REPLY) == START)  # workers publish this only once a second
+        assert busy.peak == START
         gate.set()
         assert named_at_first_try(results())
 
