@@ -132,6 +132,7 @@ class Worker:
         if time.monotonic() < self._next_beat:
             return
         self._standby.not_needed()
+        self._slots.end_threads_if_idle()
         for consumer in self._consumers:
             consumer.beat()
         if not self._next_beat:  # the first time that Redis has answered

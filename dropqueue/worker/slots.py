@@ -93,9 +93,18 @@ class Slots:
     def shrink(self, size: int) -> None:
         """End the threads beyond `size`, once the jobs that are in line for them have run."""
         with self._lock:
-            for _ in range(size, self._threads):
-                self._line.put(None)
-            self.size, self._threads = size, min(size, self._threads)
+            self.size = size
+            self._keep_threads(size)
+
+    def end_threads_if_idle(self) -> None:
+        with self._lock:
+            if not self._active:
+                self._keep_threads(0)
+
+    def _keep_threads(self, most: int) -> None:
+        for _ in range(most, self._threads):
+            self._line.put(None)
+        self._threads = min(most, self._threads)
 
     def _activate(self, attempt: Attempt) -> None:
         self._active.add(attempt)
