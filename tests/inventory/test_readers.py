@@ -101,6 +101,7 @@ def test_without_drushs_project_field_a_likely_submodule_is_unsure(tmp_path):
     ("entry", "package"),
     [
         (locked("a", "dev-1.x", **named("8.x-1.0+7-dev")), Package("a", "module", "8.x-1.0+7-dev")),
+        ({"name": "drupal/a", "version": "1.0.0"}, Package("a", "module", "1.0.0")),
         (locked("a", "dev-1.x"), Package("a", "module", "dev-1.x")),
         (locked("a", "1.6.0", **named("8.x-1.5")), Package("a", "module", "1.6.0")),
         (locked("acme/a", "v2.0.0"), Package("acme/a", "module", "2.0.0", Provenance.OTHER)),
@@ -127,6 +128,26 @@ def test_a_folder_adds_the_projects_that_its_lock_lacks(tmp_path):
     write_lock(tmp_path / "composer.lock", "10.3.1", token="1.13.0")
     unpack(tmp_path / "web", [*EXTENSIONS[:1], ("modules/webform", "module", "6.0.0", "webform")])
     assert [one.name for one in contents(tmp_path)[1]] == ["token", "webform"]
+
+
+def test_a_lock_that_was_never_installed_does_not_hide_what_is_on_disk(tmp_path):
+    write_lock(tmp_path / "composer.lock", "10.3.2", token="1.13.0", admin_toolbar="3.5.0")
+    unpack(tmp_path / "web", EXTENSIONS[:-1])
+    assert contents(tmp_path) == (
+        "10.3.1",
+        (
+            Package("admin_toolbar", "module", "3.5.0"),
+            Package("admin_toolbar", "module", "3.4.2", unsure=True),
+            Package("token", "module", "1.13.0"),
+        ),
+    )
+
+
+def test_a_name_without_project_or_version_may_be_a_git_checkout(tmp_path):
+    rows = {"system": {"version": "10.3.1"}, "webform": {"version": None}}
+    assert contents(write(tmp_path / "list", rows))[1] == (
+        Package("webform", "module", None, Provenance.UNKNOWN),
+    )
 
 
 def test_an_untidy_folder_is_grouped_by_project(tmp_path):

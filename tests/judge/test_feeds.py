@@ -313,3 +313,10 @@ def test_advisories_whose_pages_fail_or_never_end_are_refused_whole(store, feeds
     with pytest.raises(DropqueueError, match="the core advisory feed"):
         store.update()
     assert not store.current().is_fresh(Feed.ADVISORIES)
+
+
+def test_a_record_of_drupals_that_names_no_release_may_affect_any(store, feeds):
+    feeds.replies[Feed.ADVISORIES] = Response(
+        body=b'{"vulns": [{"id": "DRUPAL-CORE-2090-001", "affected": []}]}'
+    )
+    assert verdict_of("11.4.5", store.latest())["possible_advisories"] == ["SA-CORE-2090-001"]

@@ -214,3 +214,10 @@ def test_the_bundled_data_has_the_advisories_of_contributed_projects(data):
     verdict = judge(Finding("drupal"), data, inventory=inventory_of(None, webform="6.0.5"))
     assert "SA-CONTRIB-2021-045" in verdict["advisories"]
     assert data.advisories["SA-CONTRIB-2021-045"].fixed == ["6.0.6", "6.1.2"]
+
+
+def test_what_may_be_a_git_checkout_has_its_projects_advisories_as_possible():
+    packages = (Package(name, "module", None, Provenance.UNKNOWN) for name in ("maps", "ours"))
+    verdict = site(data_with("<1.5"), inventory_of("20.0.2", *packages))
+    assert [project["status"] for project in verdict["projects"]] == ["uncertain", "not-judged"]
+    assert (verdict["status"], verdict["possible_advisories"]) == ("uncertain", [FIRST])

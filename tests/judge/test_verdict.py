@@ -152,9 +152,9 @@ def test_every_row_has_the_same_keys_and_is_its_own_json(data):
     [
         (Finding("not-drupal", redirected_to="b.example"), "not Drupal (redirected to b.example)"),
         (Finding("unreachable", error="timed out"), "unreachable: timed out"),
-        (Finding("drupal"), "Drupal of unknown version, maybe insecure"),
-        (Finding("drupal", major=21), "Drupal 21.x, maybe insecure"),
-        (Finding("drupal", releases=("20.1.1",)), "Drupal 20.1.1, outdated, 1 release behind"),
+        (Finding("drupal"), "Drupal of unknown version, maybe insecure (core only)"),
+        (Finding("drupal", major=21), "Drupal 21.x, maybe insecure (core only)"),
+        (Finding("drupal", releases=("20.1.1",)), "Drupal 20.1.1, outdated, 1 release behind (core only)"),
     ],
 )
 def test_the_summary_is_a_few_words(finding, words):

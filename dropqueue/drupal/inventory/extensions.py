@@ -37,6 +37,8 @@ def projects_of(extensions: Iterable[Extension], *, seven: bool) -> list[Package
         if main.project or main.folder.parent.name == "contrib":
             old = seven or (main.version or "").startswith("7.x-")
             provenance = Provenance.DRUPAL_ORG_7 if old else Provenance.DRUPAL_ORG
+        elif not (seven or main.version or "custom" in main.folder.parts):
+            provenance = Provenance.UNKNOWN
         version = main.version if main.project or provenance == Provenance.OTHER else None
         packages.append(Package(name, main.type, version, provenance))
         # Drupal may load either copy, so the other versions can give possible advisories.

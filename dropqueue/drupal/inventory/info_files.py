@@ -30,7 +30,7 @@ _CORE_FILES = (
 
 
 def read_info_files(folder: Path, known: Collection[str] = ()) -> Contents:
-    """Folders named in `known` are not opened, which saves most of the work beside a lock file."""
+    """Of a folder named in `known`, only the main info file is read, which saves most of the work."""
     root = _web_root(folder)
     stated = (_CORE_VERSION.search(_text(root / name)) for name in _CORE_FILES)
     core = next((version_in(match[1]) for match in stated if match), None)
@@ -78,6 +78,8 @@ def _info_files(root: Path, known: Collection[str]) -> Iterator[Path]:
             infos = sorted(name for name in files if name.endswith((".info", ".info.yml")))
             # Only inside an extension is "js" a folder of scripts. Beside others, it is a project.
             skipped = _SKIPPED if infos else ()
+            mains = (Path(parent, name, f"{name}.info.yml") for name in sorted(folders) if name in known)
+            yield from filter(Path.exists, mains)
             folders[:] = sorted(
                 name for name in folders if not (name[0] == "." or name in skipped or name in known)
             )

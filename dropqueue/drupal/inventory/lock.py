@@ -10,15 +10,21 @@ from dropqueue.drupal.inventory.model import NAME, Contents, Package, Provenance
 
 # Other types are left out: a metapackage stands for a submodule, and recipes and plugins are no projects.
 _TYPES = {f"drupal-{custom}{kind}": kind for kind in ProjectType for custom in ("", "custom-")}
+_CORE_PACKAGES = re.compile(r"drupal/(?:drupal|core(?:-.+)?)")
 _LEGACY_FORM = re.compile(r"\A\d+\.x-(\d+\.\d+)")
 
 
 class _LockedPackage(msgspec.Struct):
     name: str
     version: str = ""
-    type: str = "library"
+    type: str = ""
     repository: str = msgspec.field(name="notification-url", default="")
     extra: Any = None
+
+    def __post_init__(self) -> None:
+        # Composer always writes the type, but a list made by other means must not lose its modules.
+        if not self.type and self.name.startswith("drupal/") and not _CORE_PACKAGES.fullmatch(self.name):
+            self.type = "drupal-module"
 
 
 class Lock(msgspec.Struct, rename="kebab"):
@@ -54,11 +60,16 @@ def _package(entry: _LockedPackage, *, dev: bool, seven: bool) -> Package:
     return Package(name, _TYPES[entry.type], version, provenance, dev)
 
 
+def in_composers_form(version: str | None) -> str:
+    """For comparing: "8.x-1.5-RC1" becomes "1.5.0-rc1"."""
+    return _LEGACY_FORM.sub(r"\1.0", version or "").lower()
+
+
 def _version(entry: _LockedPackage) -> str | None:
     """drupal.org's name for the locked version. For a branch, it also tells which release came before."""
     locked = version_in(entry.version)
     match entry.extra:
         case {"drupal": {"version": str(named)}} if locked:
-            if "dev" in locked or _LEGACY_FORM.sub(r"\1.0", named).lower() == locked.lower():
+            if "dev" in locked or in_composers_form(named) == in_composers_form(locked):
                 return version_in(named) or locked
     return locked

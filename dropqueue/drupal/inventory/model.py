@@ -26,7 +26,8 @@ class Provenance(StrEnum):
 
     DRUPAL_ORG = "drupal.org"  # for Drupal 8 and later
     DRUPAL_ORG_7 = "drupal.org/7"  # the same names and numbers stand for other code, so no range applies
-    OTHER = "other"  # custom code, a fork, or a git checkout that names no project
+    UNKNOWN = "unknown"  # a name with no project or version: custom code, or a git checkout of a project
+    OTHER = "other"  # custom code or a fork
 
 
 class Package(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):

@@ -76,6 +76,8 @@ class ProjectJudge:
             if self._data.advisories_of(package.name):
                 deployed = deployed and not (package.dev or package.unsure)
                 matches = self._matches(package.name, package.version, deployed)
+        elif package.provenance == Provenance.UNKNOWN and package.name != CORE:
+            matches = self._matches(package.name, None, False)
         if matches.certain or matches.possible:
             status = ProjectStatus.INSECURE if matches.certain else ProjectStatus.UNCERTAIN
         return {

@@ -241,6 +241,8 @@ def summary(row: Mapping[str, Any]) -> str:
         words = f"Drupal {version_text(row) or 'of unknown version'}, {status_words(row)}"
         if row["releases_behind"]:
             words += f", {count(row['releases_behind'], 'release')} behind"
+        if not row["modules_checked"] and row["status"] != Status.INSECURE:
+            words += " (core only)"
     elif row["outcome"] == "not-drupal":
         words = "not Drupal"
     else:
