@@ -106,7 +106,7 @@ def change_row(old: Site | None, new: Site | None) -> ChangeRow:
     gained, lost = _advisory_changes(before, after) if before and after else ([], [])
     column = owner_column(site.row["columns"])
     found, notes = changes(before, after), wording.notes(after) if after else []
-    if Change.NO_LONGER_INSECURE in found and not site.row["modules_checked"]:
+    if after and after["outcome"] == Outcome.DRUPAL and not after["modules_checked"]:
         notes.append("core only")
     return {
         "changes": found,
@@ -173,9 +173,11 @@ def _changes_of_answer(old: Row, new: Row) -> Iterator[Change]:
     elif old["outcome"] != new["outcome"]:
         yield Change.NEWLY_DRUPAL if new["outcome"] == Outcome.DRUPAL else Change.NO_LONGER_DRUPAL
     elif new["outcome"] == Outcome.DRUPAL:
-        if may_be_insecure(old) and not may_be_insecure(new) and not _out_of_sight(old, new):
+        unseen = _out_of_sight(old, new).difference(advisories_of(new)) if may_be_insecure(old) else None
+        if may_be_insecure(old) and not may_be_insecure(new) and not unseen:
             yield Change.NO_LONGER_INSECURE
-        if old["modules_checked"] and not new["modules_checked"]:
+        contradicted = unseen and Doubt.OUTDATED_INVENTORY in new["doubts"]
+        if old["modules_checked"] and (not new["modules_checked"] or contradicted):
             yield Change.MODULES_NOT_CHECKED
         if old["version"] and old["version"] == new["version"]:
             return
@@ -217,7 +219,7 @@ def _out_of_sight(old: Row, new: Row) -> set[str]:
     """The old advisories that the new answer may lack only because it knows less."""
     if Doubt.OLD_DATA in new["doubts"] and _data_time(new) < _data_time(old):
         return set(advisories_of(old))
-    if not new["modules_checked"]:
+    if not new["modules_checked"] or Doubt.OUTDATED_INVENTORY in new["doubts"]:
         unseen = old["projects"]
     elif Doubt.OLD_MODULE_DATA in new["doubts"]:
         versions = {project["name"]: project["version"] for project in new["projects"]}

@@ -4,14 +4,14 @@ import itertools
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Self, cast
+from typing import Self
 
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.errors import DropqueueError
 from dropqueue.reports.columns import Spellings, cell, owner_column
 from dropqueue.reports.row import Row
 from dropqueue.reports.selection import Selection
-from dropqueue.reports.sites import Site, SiteFinder
+from dropqueue.reports.sites import Site, SiteFinder, as_its_site_stands
 from dropqueue.reports.spool import Spool, temporary_database
 from dropqueue.reports.totals import Totals, standing, urgency
 from dropqueue.reports.view import View
@@ -156,22 +156,24 @@ class Report:
     def rows_by(self, column: str) -> Iterator[tuple[str, Iterator[Row]]]:
         """Each value of `column`, as the list spells it, with its rows."""
         names = Spellings()
-        keyed = ((names.add(value), own) for own, (value,) in self.cells([column]))
-        self._database.execute("CREATE TABLE parts (part, own)")
-        self._database.executemany("INSERT INTO parts VALUES (?,?)", keyed)
-        found = self._database.execute("SELECT part, own FROM parts ORDER BY part, rowid")
-        for part, members in itertools.groupby(found, lambda pair: pair[0]):
-            yield names[part], (self.row(own) for _, own in members)
+        keyed = ((names.add(value), *places) for places, (value,) in self.cells([column]))
+        self._database.execute("CREATE TABLE parts (part, own, speaker)")
+        self._database.executemany("INSERT INTO parts VALUES (?,?,?)", keyed)
+        found = self._database.execute("SELECT part, own, speaker FROM parts ORDER BY part, rowid")
+        for part, members in itertools.groupby(found, lambda member: member[0]):
+            yield names[part], (self.row_for_part(own, speaker) for _, own, speaker in members)
 
-    def cells(self, columns: list[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each row's place and its cells in `columns`. An alias whose cell is empty has its site's."""
+    def cells(self, columns: list[str]) -> Iterator[tuple[tuple[int, int], list[str]]]:
+        """For each row, its place and its speaker's, and its cells. An alias's empty cell has its site's."""
         for own, speaker in self._database.execute("SELECT own, speaker FROM rows ORDER BY position, number"):
-            ours = self.row(own)["columns"]
-            sites = ours if speaker == own else self.row(speaker)["columns"]
-            yield own, [cell(ours, name) or cell(sites, name) for name in columns]
+            ours = self._spool.get(own)["columns"]
+            sites = ours if speaker == own else self._spool.get(speaker)["columns"]
+            yield (own, speaker), [cell(ours, name) or cell(sites, name) for name in columns]
 
-    def row(self, place: int) -> Row:
-        return cast(Row, self._spool.get(place))
+    def row_for_part(self, own: int, speaker: int) -> Row:
+        """A part may lack the row that speaks for a site, and must not make the site look better for that."""
+        row: Row = self._spool.get(own)
+        return row if speaker == own else as_its_site_stands(row, self._spool.get(speaker), self.data)
 
     def __enter__(self) -> Self:
         return self

@@ -11,15 +11,24 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from dropqueue.reports.acceptance import is_about_acceptance, last_day
-from dropqueue.reports.columns import cell, fold
+from dropqueue.drupal.judge.releases import ReleaseData
+from dropqueue.drupal.judge.verdict import Verdict
+from dropqueue.reports.acceptance import accepted_until, is_about_acceptance, last_day
+from dropqueue.reports.columns import cell, fold, owner_column
 from dropqueue.reports.names import listed_address, site_name
 from dropqueue.reports.row import Row, advisories_of, installation
 from dropqueue.reports.spool import temporary_database
 from dropqueue.reports.totals import ACCEPTABLE, NO_ANSWER, RANK, own_standing, standing
 
+INVENTORY = "Inventory"
+_OF_THE_SITE = {*Verdict.__annotations__, "coverage", "inventory"} - {
+    "url",
+    "evidence",
+    "error",
+    "redirected_to",
+}
 _BATCH = 1000
 
 
@@ -52,6 +61,18 @@ class Site:
             return []
         latest = {listed_address(row["job"]): row for row in sorted(self.rows, key=_age)}
         return [row for row in latest.values() if standing(row) in NO_ANSWER]
+
+
+def as_its_site_stands(row: Row, speaker: Row, data: ReleaseData) -> Row:
+    """`row` with its site's verdict, for a reader who may see none of the site's other rows.
+
+    Its addresses, evidence and cells stay its own.
+    """
+    if row["outcome"] != "drupal" or speaker["outcome"] != "drupal":
+        return row
+    row = cast(Row, {**row, **{key: value for key, value in speaker.items() if key in _OF_THE_SITE}})
+    row["accepted_until"] = accepted_until(row, data)
+    return row
 
 
 def sites(rows: Iterable[Row]) -> list[Site]:
@@ -166,9 +187,14 @@ def _answers_by_address(rows: Iterable[Row]) -> dict[str, Row]:
 
 
 def _only_repeats(later: Row, earlier: Row) -> bool:
-    """Whether `later` confirms an answer, but lacks the inventory by which that was judged."""
-    poorer = earlier["inventory"] is not None and later["inventory"] is None
-    return poorer and _place(later) == _place(earlier) and _agree(later, earlier)
+    """Whether `later` confirms an answer, and would only hide what that answer's inventory showed.
+
+    A later reading of the same inventory replaces the earlier. Of two different ones, the worse stands.
+    """
+    if earlier["inventory"] is None or _place(later) != _place(earlier) or not _agree(later, earlier):
+        return False
+    another = cell(later["columns"], INVENTORY) != cell(earlier["columns"], INVENTORY)
+    return later["inventory"] is None or (another and _vagueness(earlier) < _vagueness(later))
 
 
 def _place(row: Row) -> str:
@@ -229,8 +255,15 @@ def _accept(speaker: Row, rows: list[Row]) -> None:
     """The last row of the list that has an `Accepted until` decides for the site.
 
     A domain that only redirects there does not, as it may be accepted just because it is to be retired.
+    Nor does a row of another owner than the site's.
     """
-    own = [row for row in rows if row["redirected_to"] == speaker["redirected_to"]]
+    owner = owner_column(speaker["columns"]) or ""
+    own = [
+        row
+        for row in rows
+        if row["redirected_to"] == speaker["redirected_to"]
+        and fold(cell(row["columns"], owner)) in ("", fold(cell(speaker["columns"], owner)))
+    ]
     deciding = max(own, key=lambda row: (last_day(row) is not None, row["id"] or 0))
     for column in filter(is_about_acceptance, speaker["columns"]):
         speaker["columns"][column] = cell(deciding["columns"], column)

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -45,7 +46,7 @@ def chosen(whole: Report, view: View) -> tuple[View, Iterator[Row]]:
         conditions = " and ".join(f"{name}={value}" for name, value in view.where)
         raise DropqueueError(printable(f"no row of the list has {conditions}"))
     where = dict.fromkeys((name, seen[name][fold(value)]) for name, value in view.where)
-    return replace(view, where=list(where)), map(whole.row, places)
+    return replace(view, where=list(where)), itertools.starmap(whole.row_for_part, places)
 
 
 def parts(whole: Report, column: str) -> Iterator[tuple[str, Report]]:

@@ -13,7 +13,7 @@ from dropqueue.drupal.judge.verdict import version_text
 from dropqueue.reports import acceptance as accepting
 from dropqueue.reports.columns import cell, owner_column
 from dropqueue.reports.row import Row, advisories_of
-from dropqueue.reports.sites import Site
+from dropqueue.reports.sites import INVENTORY, Site
 from dropqueue.reports.totals import ACCEPTABLE, NO_ANSWER, Standing, Totals, own_standing
 from dropqueue.text import count
 
@@ -211,9 +211,9 @@ def site_notes(site: Site, data: ReleaseData) -> list[str]:
         if aliases := site.aliases:
             more = f" and {len(aliases) - _MOST_ALIASES:,} more" if len(aliases) > _MOST_ALIASES else ""
             found.append(f"also listed as {', '.join(aliases[:_MOST_ALIASES])}{more}")
-        column = owner_column(site.row["columns"])
-        if column and len(owners := site.values(column)) > 1:
-            found.append(f"its rows disagree on {column}: {', '.join(owners)}")
+        for column in (owner_column(site.row["columns"]), INVENTORY):
+            if column and len(values := site.values(column)) > 1:
+                found.append(f"its rows disagree on {column}: {', '.join(values)}")
         found += (
             f"no answer at {row['job']}: {row['error'] or own_standing(row)}"
             for row in site.silent()[:_MOST_ALIASES]

@@ -35,6 +35,7 @@ class Digest:
     time: str
     release_data: str
     totals: Mapping[str, int] = field(default_factory=dict)  # of the whole estate, so not for an owner
+    coverage: str = ""  # likewise
     changes: Sequence[HistoryRow] = ()
     # Sites as they are now, for a reader who has not heard of them before.
     introduced: Sequence[HistoryRow] = ()
@@ -82,7 +83,8 @@ class Digest:
         return [_short(note) for note in (*patch_time(row, self.time), *change_wording.remarks(row))]
 
     def footer(self) -> list[str]:
-        return [f"As of {change_wording.minute(self.time)}. {tally(self.totals)}".strip(), self.release_data]
+        estate = f"As of {change_wording.minute(self.time)}. {tally(self.totals)} {self.coverage}"
+        return [estate.strip(), self.release_data]
 
     def text(self, limit: int | None = None) -> str:
         """Within `limit` characters, if there is one: the least grave lines are left out first."""

@@ -111,14 +111,18 @@ class _Outbox:
         """Each bulletin since `told`. A new reader gets one summary of how things stand."""
         if told is None:
             state = self._state
-            summary = Digest(self._data, state.time, state.release_data, state.totals, is_summary=True)
+            summary = Digest(
+                self._data, state.time, state.release_data, state.totals, state.coverage, is_summary=True
+            )
             summary.introduced = [site.row for site in self._sites if _worth_introducing(site.row)]
             summary.went_blind = list(state.blind.values())
             yield summary, Told(self._last)
             return
         for number in range(told.bulletin + 1, self._last + 1):
             bulletin = self._history.bulletin(number)
-            digest = Digest(self._data, bulletin.time, bulletin.release_data, bulletin.totals)
+            digest = Digest(
+                self._data, bulletin.time, bulletin.release_data, bulletin.totals, bulletin.coverage
+            )
             digest.went_blind, digest.sees_again = bulletin.went_blind, bulletin.sees_again
             digest.changes = [row for _, row in self._changes(number) if not row["accepted_until"]]
             yield digest, Told(number)

@@ -112,7 +112,7 @@ class _View:
         lines = [
             f"Last probed {utc(state.last_round):%Y-%m-%d %H:%M} UTC, "
             f"and last judged {change_wording.minute(state.time)}.",
-            state.release_data,
+            f"{state.coverage} {state.release_data}".strip(),
         ]
         if days := self.days_to_patch:
             median = statistics.median_low(days)

@@ -59,6 +59,7 @@ class WatcherState(msgspec.Struct):
     last_round: float = 0  # Unix time at which the latest whole round began
     last_look: float = 0  # when the sites were last judged, with a round or without
     totals: dict[str, int] = {}
+    coverage: str = ""  # for how many sites modules were judged, in words
     release_data: str = ""  # in words
     blind: dict[str, str] = {}  # why the watcher cannot see now: a sentence for each cause
     list_name: str = ""  # of the list that the latest round read
@@ -73,6 +74,7 @@ class Bulletin(msgspec.Struct):
 
     time: str
     totals: dict[str, int]
+    coverage: str
     release_data: str  # in words
     went_blind: list[str]
     sees_again: list[str]

@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from dropqueue.drupal.finding import Outcome
+from dropqueue.drupal.finding import Basis, Outcome
 from dropqueue.drupal.judge.releases import ReleaseData
 from dropqueue.drupal.judge.statuses import Doubt, gravity
 from dropqueue.reports.change_names import Change
@@ -59,7 +59,7 @@ def after_round(before: Sequence[Watched], found: Iterable[Row], data: ReleaseDa
 
 def _follow(job: Watched, row: Row, outage: bool, data: ReleaseData) -> Watched:
     good = job.believed
-    if not has_answer(good) or not _says_less(row, good) or (job.dark and has_answer(row)):
+    if not has_answer(good) or not _says_less(row, good, data) or (job.dark and has_answer(row)):
         return Watched(row, insecure_since=job.insecure_since)
     rounds = job.rounds + 1 if has_answer(row) == has_answer(job.seen) else 1
     own_fault = Doubt.CUT_SHORT in row["doubts"] if has_answer(row) else outage
@@ -71,11 +71,15 @@ def _follow(job: Watched, row: Row, outage: bool, data: ReleaseData) -> Watched:
     return Watched(row, good, rounds, believed or job.dark, job.insecure_since)
 
 
-def _says_less(row: Row, good: Row) -> bool:
+def _says_less(row: Row, good: Row, data: ReleaseData) -> bool:
     """Whether `row` could be a poor view of the site that gave `good`, and brings no certain bad news."""
     if not has_answer(row):
         return True
     found = changes(good, row)
+    if row["basis"] == Basis.INVENTORY and Doubt.OUTDATED_INVENTORY in good["doubts"]:
+        # An inventory that was wrong seems right again as soon as the site hides its version.
+        row, good = judge_again([row | {"inventory": None}, good | {"inventory": None}], data)
+        return _says_less(row, good, data)
     if good["outcome"] != Outcome.DRUPAL or {Change.NEWLY_INSECURE, *VERSION_CHANGES}.intersection(found):
         return False
     if Change.REDIRECTED in found or not row["candidates"]:

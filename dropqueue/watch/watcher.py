@@ -1,7 +1,6 @@
 """The loop: probe when a round is due, otherwise judge the last findings again; record; tell."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from dropqueue.reports import wording
 from dropqueue.reports.names import listed_address
 from dropqueue.reports.rows import rows
 from dropqueue.reports.sites import sites
-from dropqueue.reports.totals import standing
+from dropqueue.reports.totals import Totals, standing
 from dropqueue.text import count, printable
 from dropqueue.watch import tracking
 from dropqueue.watch.digest import tally
@@ -143,11 +142,15 @@ class Watcher:
         earlier = history.state() or WatcherState()
         had_round = last_round != earlier.last_round
         modules = any(job.believed["modules_checked"] for job in after)
+        # The totals are of what the latest round saw, so a silent site never counts as current.
+        totals = Totals()
+        for site in sites(job.seen for job in after):
+            totals.add(site.row, standing(site.row), 1)
         state = WatcherState(
             last_round,
             last_look=now.timestamp(),
-            # The totals are of what the latest round saw, so a silent site never counts as current.
-            totals=dict(Counter(str(standing(site.row)) for site in sites(job.seen for job in after))),
+            totals={str(name): number for name, number in totals.items()},
+            coverage=wording.coverage(totals),
             release_data=wording.release_data(data, modules),
             blind=_blindness(after, data, modules, failure),
             list_name=self.list_name if had_round else earlier.list_name,
@@ -155,6 +158,7 @@ class Watcher:
         bulletin = Bulletin(
             state.time,
             state.totals,
+            state.coverage,
             state.release_data,
             went_blind=[words for cause, words in state.blind.items() if cause not in earlier.blind],
             sees_again=[_SEES_AGAIN[cause] for cause in earlier.blind if cause not in state.blind],

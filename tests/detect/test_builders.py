@@ -16,6 +16,7 @@ from tests.support.helpers import ROOT
 from tests.support.release_sites import answer
 
 
+@pytest.mark.slow
 def test_the_table_is_built_the_same_every_time_and_holds_only_paths_and_digests(clones, tmp_path):
     outputs = [tmp_path / "one.json", tmp_path / "two.json"]
     for output in outputs:

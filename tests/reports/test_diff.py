@@ -70,6 +70,11 @@ def change(old, new):
     [
         (at("7.56"), at("7.56"), []),
         (at("7.56"), at("7.99"), ["upgraded"]),
+        (
+            at("11.4.5", inventory=inventory("11.4.5", webform="6.0.0")),
+            at("11.4.5", inventory=inventory("10.6.11")),
+            ["modules-not-checked"],
+        ),
         (at("7.99"), at("7.100"), [FIXED, "upgraded", LOST]),
         (at("10.6.9..10.6.10"), at("10.6.11"), [FIXED, "upgraded", LOST]),
         (at("10.6.10"), at("10.6.9"), ["newly-insecure", GAINED, "downgraded"]),
@@ -234,7 +239,7 @@ def test_the_table_lists_each_site_once_with_both_answers_and_the_ids(capsys):
         "Newly insecure (1)",
         "c (Library)  10.6.10 outdated -> 10.6.9 insecure",
         f"    gained {MILD} (less critical)",
-        "    update core to 10.6.11; downgraded",
+        "    update core to 10.6.11; downgraded; core only",
         "",
         "Gone dark (1)",
         "a  7.56 insecure -> unreachable",

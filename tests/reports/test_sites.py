@@ -247,3 +247,38 @@ def test_the_same_job_twice_is_two_jobs_where_nothing_is_probed():
 def test_an_address_is_spelled_as_the_url_parser_spells_it(scheme, host, port, path):
     text = f"{scheme}{host}{port}/{path}"
     assert listed_address(text) == str(normalize(text)).rstrip("/")
+
+
+@pytest.mark.parametrize(
+    ("cells", "versions", "expected"),
+    [
+        (("a.lock", "b.lock"), ("6.0.0", "6.3.1"), "insecure"),
+        (("a.lock", "b.lock"), ("6.3.1", "6.0.0"), "insecure"),
+        (("a.lock", "a.lock"), ("6.0.0", "6.3.1"), "current"),
+    ],
+)
+def test_of_two_inventories_the_worse_speaks_but_a_later_reading_replaces_an_earlier(
+    cells, versions, expected
+):
+    [one] = found(
+        *(
+            drupal("a", "11.4.5", columns={"Inventory": cell}, inventory=inventory("11.4.5", webform=version))
+            for cell, version in zip(cells, versions, strict=True)
+        )
+    )
+    assert standing(one.row) == expected
+    assert ("its rows disagree on Inventory: a.lock, b.lock" in site_notes(one, DATA)) == (
+        cells[1] == "b.lock"
+    )
+
+
+@pytest.mark.parametrize(
+    ("owner", "expected"), [("Boris", "unsupported"), ("annika", "accepted"), ("", "accepted")]
+)
+def test_only_a_sites_own_owner_accepts_its_risk(owner, expected):
+    home = "https://a.example/"
+    [one] = found(
+        at("a.example", home, "7.100", columns={"Owner": "Annika", "Accepted until": ""}),
+        at("a.example/news", home, "7.100", columns={"Owner": owner, "Accepted until": "2099-01-01"}),
+    )
+    assert standing(one.row) == expected

@@ -95,6 +95,17 @@ def test_an_inventory_that_leaves_the_list_fixes_nothing(estate, tmp_path):
     assert estate.changes()[-1]["days_to_patch"] is None
 
 
+def test_a_wrong_inventory_fixes_nothing_on_a_night_when_the_site_hides_its_version(estate, tmp_path):
+    estate.advisory(NEWS)
+    write_lock(tmp_path / "a.lock", "11.4.5", token="1.0.0")
+    estate.cells = {"a.example": {"Inventory": "a.lock"}}
+    [summary] = estate.night({"a.example": "11.4.3", "b.example": "7.56"})
+    assert "Modules were judged for 1 of 2 Drupal sites" in summary
+    assert ["core only" in line for line in summary.splitlines() if line.startswith("- ")] == [True, False]
+    for answer in ({"releases": ["11.4.3..11.4.5"]}, "11.4.3"):
+        assert estate.night({"a.example": answer}) == []
+
+
 def test_an_accepted_site_is_recorded_but_not_told_until_a_highly_critical_advisory(estate):
     estate.cells = {"a.example": {"Accepted until": "2099-01-01", "Reason": "being replaced"}}
     estate.night({"a.example": "11.4.4"})

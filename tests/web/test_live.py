@@ -170,6 +170,7 @@ def test_slow_reports_leave_room_for_the_health_check(app, store, monkeypatch):
     assert [*slow, status("/report.csv")] == [200] * 3
 
 
+@pytest.mark.slow
 def test_in_a_browser_the_counts_move_and_outages_are_shown(queue, redis_server, app, browser):
     def wait_for(selector, expected):
         WebDriverWait(browser, 30, 0.1).until(lambda _: texts(browser, selector) == expected)
