@@ -79,6 +79,7 @@ class CoreJudge:
         self._newest = {branch_of(version): version for version in self._offered}
         self.judge = lru_cache(maxsize=4096)(self._judge)
         self._case = lru_cache(maxsize=4096)(self._release_case)
+        self._fixed = lru_cache(maxsize=4096)(self._with_its_fix)
 
     def _judge(self, seen: CoreFinding) -> CoreVerdict:
         candidates = self._candidates(seen)
@@ -201,7 +202,7 @@ class CoreJudge:
             return safe[0]
         return [one for one in safe if major_of(one) == major_of(safe[0])][-1]
 
-    def _fixed(self, version: str) -> str:
+    def _with_its_fix(self, version: str) -> str:
         """`version`, or the fix in its branch that an advisory names before the release feed lists it."""
         applying = self._case(version).advisories
         fixes = (fix for one in self._data.advisories_of(CORE) if one.id in applying for fix in one.fixed)
