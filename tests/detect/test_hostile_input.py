@@ -82,12 +82,14 @@ def assert_linear(parse, make, size):
     ),
     st.sampled_from([200, 304, 403, 429, 503, 999]),
 )
+@pytest.mark.slow
 def test_any_reply_can_be_read(body, headers, status):
     page, finding = examine(body, headers, status)
     assert page.base is None or page.base.startswith("/")
     assert finding is None or finding.error
 
 
+@pytest.mark.slow
 def test_any_site_gives_a_finding_that_can_be_judged(table, data):
     site = {}
 

@@ -37,6 +37,7 @@ def test_any_file_gives_jobs_or_a_one_line_error(read, data, name, column):
     step=st.sampled_from([1, -1]),
     name=names,
 )
+@pytest.mark.slow
 def test_whatever_the_other_cells_hold_a_table_is_read_back(read, owners, delimiter, step, name):
     jobs = [(f"https://example.org/{number},a;b", {"Owner": owner}) for number, owner in enumerate(owners)]
     rows = [["URL", "Owner"], *([job, columns["Owner"]] for job, columns in jobs)]

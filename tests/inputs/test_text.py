@@ -185,6 +185,7 @@ def test_a_real_pipe_is_read_to_its_end(file):
     )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_list(monkeypatch):
     def peak(lines):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"%s\n" % (b"x" * 99) * lines)))

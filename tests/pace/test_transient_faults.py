@@ -33,6 +33,7 @@ WALL = Finding(Outcome.BLOCKED, error="the site answered 403 Forbidden")
         ([NARROW, WALL], 2, "a 503"),
     ],
 )
+@pytest.mark.slow
 def test_a_probe_cut_short_is_tried_again_and_keeps_its_best(
     queue, start_fleet, results, attempts, candidates, said
 ):

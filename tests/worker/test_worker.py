@@ -56,6 +56,7 @@ def test_a_worker_claims_no_more_than_it_can_start(queue):
         until(lambda: queue.counts().done == 20)
 
 
+@pytest.mark.slow
 def test_idle_workers_share_a_small_batch(queue, redis_server):
     release = threading.Event()
     with ExitStack() as stack:
@@ -77,6 +78,7 @@ def make_retries_due(client):
     return [due / 1000 - seconds - microseconds / 1e6 for _, due in delayed]
 
 
+@pytest.mark.slow
 def test_a_failure_is_retried_with_back_off_only_when_asked(queue, redis_server, monkeypatch):
     monkeypatch.setattr("dropqueue.worker.slots.BACK_OFF", 100)
     calls, delays = [], []
@@ -98,6 +100,7 @@ def test_a_failure_is_retried_with_back_off_only_when_asked(queue, redis_server,
     assert 50 < delays[0] <= 101 < delays[1] <= 201
 
 
+@pytest.mark.slow
 def test_what_a_runner_keeps_reaches_its_later_attempts(queue, redis_server):
     seen = []
 
