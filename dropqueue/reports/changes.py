@@ -10,7 +10,7 @@ from dropqueue.reports import wording
 from dropqueue.reports.change_names import Change
 from dropqueue.reports.columns import owner_column
 from dropqueue.reports.names import listed_address
-from dropqueue.reports.row import Row, advisories_of
+from dropqueue.reports.row import Row, advisories_of, has_answer
 from dropqueue.reports.sites import Site
 from dropqueue.reports.totals import Standing, own_standing
 
@@ -43,10 +43,6 @@ class ChangeRow(TypedDict):
     error: str | None
     notes: list[str]
     columns: dict[str, str]
-
-
-def has_answer(row: Row) -> bool:
-    return row["outcome"] in (Outcome.DRUPAL, Outcome.NOT_DRUPAL)
 
 
 def may_be_insecure(row: Row) -> bool:
@@ -173,7 +169,7 @@ def _changes_of_answer(old: Row, new: Row) -> Iterator[Change]:
     elif old["outcome"] != new["outcome"]:
         yield Change.NEWLY_DRUPAL if new["outcome"] == Outcome.DRUPAL else Change.NO_LONGER_DRUPAL
     elif new["outcome"] == Outcome.DRUPAL:
-        unseen = _out_of_sight(old, new).difference(advisories_of(new)) if may_be_insecure(old) else None
+        unseen = may_be_insecure(old) and not _out_of_sight(old, new).issubset(advisories_of(new))
         if may_be_insecure(old) and not may_be_insecure(new) and not unseen:
             yield Change.NO_LONGER_INSECURE
         contradicted = unseen and Doubt.OUTDATED_INVENTORY in new["doubts"]

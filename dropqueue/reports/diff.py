@@ -17,11 +17,11 @@ from dropqueue.reports import change_wording, wording
 from dropqueue.reports.change_formats import checked_format, write_page, write_records, write_table_rows
 from dropqueue.reports.change_names import Change
 from dropqueue.reports.change_wording import minute
-from dropqueue.reports.changes import ChangeRow, change_row, changes, has_answer, pairs
+from dropqueue.reports.changes import ChangeRow, change_row, changes, pairs
 from dropqueue.reports.destination import destination
 from dropqueue.reports.formats.terminal import BOLD, Terminal, one_line
 from dropqueue.reports.gates import GateError
-from dropqueue.reports.row import Row, advisories_of, installation
+from dropqueue.reports.row import Row, advisories_of, has_answer, installation
 from dropqueue.reports.rows import rows
 from dropqueue.reports.sites import Site, sites
 from dropqueue.text import count

@@ -2,6 +2,7 @@
 
 from typing import Any, NotRequired
 
+from dropqueue.drupal.finding import Outcome
 from dropqueue.drupal.judge.projects import Project
 from dropqueue.drupal.judge.verdict import Verdict
 
@@ -33,6 +34,10 @@ class Row(Verdict):
     exit_status: NotRequired[int | None]
     output: NotRequired[str]
     result: NotRequired[Any]
+
+
+def has_answer(row: Row) -> bool:
+    return row["outcome"] in (Outcome.DRUPAL, Outcome.NOT_DRUPAL)
 
 
 def installation(row: Row) -> str | None:

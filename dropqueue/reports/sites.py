@@ -18,7 +18,7 @@ from dropqueue.drupal.judge.verdict import Verdict
 from dropqueue.reports.acceptance import accepted_until, is_about_acceptance, last_day
 from dropqueue.reports.columns import cell, fold, owner_column
 from dropqueue.reports.names import listed_address, site_name
-from dropqueue.reports.row import Row, advisories_of, installation
+from dropqueue.reports.row import Row, advisories_of, has_answer, installation
 from dropqueue.reports.spool import temporary_database
 from dropqueue.reports.totals import ACCEPTABLE, NO_ANSWER, RANK, own_standing, standing
 
@@ -57,7 +57,7 @@ class Site:
 
     def silent(self) -> list[Row]:
         """Where the site has an answer: the addresses whose last job brought none."""
-        if len(self.rows) == 1 or not _answered(self.row):
+        if len(self.rows) == 1 or not has_answer(self.row):
             return []
         latest = {listed_address(row["job"]): row for row in sorted(self.rows, key=_age)}
         return [row for row in latest.values() if standing(row) in NO_ANSWER]
@@ -111,7 +111,7 @@ class SiteFinder:
     def add(self, number: int, row: Row) -> None:
         """`number` is the caller's own, by which `merged` asks for the row again."""
         address = listed_address(row["job"])
-        outcome = str(row["outcome"]) if _answered(row) else ""
+        outcome = str(row["outcome"]) if has_answer(row) else ""
         joins = _joins(row, address) if outcome and not installation(row) else ""
         link = (number, row["site"], address, site_name(address), outcome, row["finished"] or "", joins)
         self._pending.append(link)
@@ -150,10 +150,6 @@ class SiteFinder:
             yield list(links)
 
 
-def _answered(row: Row) -> bool:
-    return row["outcome"] in ("drupal", "not-drupal")
-
-
 def _joins(row: Row, address: str) -> str:
     """For an answer that names no installation: the site that it joins, if that is listed and agrees.
 
@@ -178,7 +174,7 @@ def _age(row: Row) -> tuple[str, int]:
 def _answers_by_address(rows: Iterable[Row]) -> dict[str, Row]:
     """The latest answer at each."""
     found: dict[str, Row] = {}
-    for row in sorted(filter(_answered, rows), key=_age):
+    for row in sorted(filter(has_answer, rows), key=_age):
         address = listed_address(row["job"])
         earlier = found.get(address)
         if not (earlier and _only_repeats(row, earlier)):
@@ -234,7 +230,7 @@ def _site(name: str, answers: list[Row] | None, rows: dict[int, Row]) -> tuple[S
         """The main row is the first in the list, but one for the site's own address goes before it."""
         row = rows[number]
         elsewhere = site_name(listed_address(row["job"])) != site_name(name)
-        return row["redirected_to"] is not None, elsewhere, not _answered(row), row["id"] or 0
+        return row["redirected_to"] is not None, elsewhere, not has_answer(row), row["id"] or 0
 
     numbers = sorted(rows, key=prominence)
     ordered = [rows[number].copy() for number in numbers]

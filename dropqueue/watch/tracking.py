@@ -22,14 +22,13 @@ from dropqueue.reports.changes import (
     addresses,
     change_row,
     changes,
-    has_answer,
     may_be_insecure,
     needs_attention,
     pairs,
 )
 from dropqueue.reports.formats.saved import judge_again
 from dropqueue.reports.names import listed_address
-from dropqueue.reports.row import Row
+from dropqueue.reports.row import Row, has_answer
 from dropqueue.reports.sites import Site, sites
 from dropqueue.reports.totals import RANK, own_standing
 from dropqueue.watch.stored import HistoryRow, Listing, SiteNow, Watched

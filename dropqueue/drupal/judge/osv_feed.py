@@ -86,7 +86,8 @@ def _as_one(accounts: list[Advisory]) -> Advisory:
 
 def _advisories(record: OsvRecord, name: str, own: bool) -> Iterator[Advisory]:
     title, risk = split_title(record.summary)
-    for affected in record.affected or [_Affected()] * own:  # one that names no release may affect any
+    # A record of Drupal's own that names no release may affect any.
+    for affected in record.affected or ([_Affected()] if own else []):
         project = project_of(str((affected.package or {}).get("name", "drupal/core")))
         if project and (project == CORE) == name.startswith("SA-CORE-"):
             ranges = list(_ranges(affected))
