@@ -130,6 +130,12 @@ def test_a_folder_adds_the_projects_that_its_lock_lacks(tmp_path):
     assert [one.name for one in contents(tmp_path)[1]] == ["token", "webform"]
 
 
+def test_a_git_checkout_beside_a_lock_is_kept(tmp_path):
+    write_lock(tmp_path / "composer.lock", "10.3.1")
+    unpack(tmp_path / "web", [*EXTENSIONS[:1], ("modules/webform", "module", None, None)])
+    assert contents(tmp_path)[1] == (Package("webform", "module", None, Provenance.UNKNOWN),)
+
+
 def test_a_lock_that_was_never_installed_does_not_hide_what_is_on_disk(tmp_path):
     write_lock(tmp_path / "composer.lock", "10.3.2", token="1.13.0", admin_toolbar="3.5.0")
     unpack(tmp_path / "web", EXTENSIONS[:-1])

@@ -51,13 +51,13 @@ def _read_folder(folder: Path) -> Contents:
     # Half of real sites also have projects that were unpacked by hand, which the lock does not know.
     names = {package.name.rpartition("/")[2] for package in locked}
     core_on_disk, on_disk = read_info_files(folder, names)
-    packaged = [one for one in on_disk if one.provenance not in (Provenance.OTHER, Provenance.UNKNOWN)]
-    unlocked = [one for one in packaged if one.name not in names]
+    on_disk = [one for one in on_disk if one.provenance != Provenance.OTHER]
+    unlocked = [one for one in on_disk if one.name not in names]
     # A lock may also have been pulled and never installed, and then the disk has other versions.
     expected = {(one.name, in_composers_form(one.version)) for one in locked}
     differing = [
         msgspec.structs.replace(one, unsure=True)
-        for one in packaged
+        for one in on_disk
         if one.name in names and one.version and (one.name, in_composers_form(one.version)) not in expected
     ]
     return core_on_disk or core, locked + unlocked + differing
